@@ -1,0 +1,1 @@
+"""A pose tracker on a camera, stream or video."""

@@ -1,0 +1,1 @@
+"""The service loop: frames from sockets through the engine to consumers."""

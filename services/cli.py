@@ -1,0 +1,38 @@
+"""The `streamstyle` command: finds the subcommands and turns bad input into exit status 2."""
+
+import pkgutil
+from importlib import import_module
+from typing import Any
+
+import click
+
+from streamstyle.errors import InputError
+
+from . import commands
+
+
+class BadInput(click.ClickException):
+    exit_code = 2
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [module.name for module in pkgutil.iter_modules(commands.__path__)]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = getattr(import_module(f"{commands.__name__}.{cmd_name}"), cmd_name)
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except InputError as error:
+            raise BadInput(str(error)) from error
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.version_option(package_name="streamstyle")
+def main() -> None:
+    """Estimate the style of an action from streams of pose joints, from any camera angle."""

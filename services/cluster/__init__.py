@@ -1,0 +1,1 @@
+"""The service sharded over Ray actors."""

@@ -1,0 +1,31 @@
+"""Real-time, view-invariant classification of action style from pose streams."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from streamstyle.engine.engine import Engine as Engine
+    from streamstyle.errors import InputError as InputError
+    from streamstyle.messages import Estimate as Estimate
+    from streamstyle.messages import Frame as Frame
+    from streamstyle.model.file import load_model as load_model
+    from streamstyle.transport.publisher import Publisher as Publisher
+    from streamstyle.transport.subscriber import Subscriber as Subscriber
+
+# Imported on first use: a tracker or consumer should not wait for Numba.
+_HOMES = {
+    "Engine": "engine.engine",
+    "Estimate": "messages",
+    "Frame": "messages",
+    "InputError": "errors",
+    "Publisher": "transport.publisher",
+    "Subscriber": "transport.subscriber",
+    "load_model": "model.file",
+}
+__all__ = ["Engine", "Estimate", "Frame", "InputError", "Publisher", "Subscriber", "load_model"]
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'streamstyle' has no attribute {name!r}")
+    return getattr(import_module(f"streamstyle.{_HOMES[name]}"), name)

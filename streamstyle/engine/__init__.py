@@ -1,0 +1,1 @@
+"""Frames in, estimates out, with no sockets, clocks or threads."""

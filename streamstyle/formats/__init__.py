@@ -1,0 +1,1 @@
+"""Readers for the files that trackers and motion-capture tools write."""

@@ -1,0 +1,1 @@
+"""Training, evaluation and calibration, all through the serving engine."""

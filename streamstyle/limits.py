@@ -1,0 +1,8 @@
+"""What the engine and the service refuse. Each limit stands well above real use."""
+
+MAX_NAME_LENGTH = 128  # characters in a source or an id; fixed by the protocol
+MAX_PEOPLE = 256  # in one frame; following people without ids is quadratic in this
+MAX_JOINTS = 1024  # in one skeleton; whole-body trackers with a face mesh send 543
+MAX_SOURCES = 20_000  # twice a site of 10,000 cameras
+MAX_TRACKS = 50_000  # about 1 GB with the walking model
+MAX_SOURCE_TRACKS = 1024  # so that one tracker with unstable ids cannot take every slot

@@ -1,0 +1,1 @@
+"""Ways to compare observed pose transitions with a reference action."""

@@ -1,0 +1,117 @@
+"""What goes into the engine and what comes out. The fields are those of the wire protocol."""
+
+from collections.abc import Iterable, Sequence
+from typing import Literal
+
+import msgspec
+import numpy as np
+from numpy.typing import ArrayLike
+
+from streamstyle.errors import InputError
+
+State = Literal["warming_up", "no_action", "uncertain", "decided"]
+NestedJoints = list[list[list[float | None] | None]]
+
+
+class Frame(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    """The people that one tracker saw at one time.
+
+    >>> Frame.of(0.04, np.ones((1, 17, 2)), "coco17", ids=[7]).ids
+    (7,)
+    """
+
+    v: Literal[1]
+    t: float | None = None
+    skeleton: str | tuple[str, ...] | None = None
+    joints: bytes | NestedJoints | None = None
+    ids: tuple[int | str, ...] | None = None
+    seq: int | None = None
+    size: tuple[float, float] | None = None
+    recorded: bool | None = None
+    end: bool | None = None
+
+    @classmethod
+    def of(
+        cls,
+        t: float,
+        joints: ArrayLike,
+        skeleton: str | Sequence[str],
+        *,
+        ids: Iterable[object] | None = None,
+        size: tuple[float, float] | None = None,
+        seq: int | None = None,
+        recorded: bool | None = None,
+    ) -> "Frame":
+        """A frame from an array of (people, joints, 2 or 3), or (joints, 2 or 3) for one person."""
+        return cls(
+            1,
+            float(t),
+            skeleton if isinstance(skeleton, str) else tuple(map(str, skeleton)),
+            pack_joints(joints),
+            None if ids is None else tuple(map(_plain_id, ids)),
+            seq,
+            None if size is None else (float(size[0]), float(size[1])),
+            recorded,
+        )
+
+
+END = Frame(1, end=True)
+
+
+def _plain_id(person: object) -> int | str:
+    """Trackers hand out NumPy integers, and Ultralytics whole floats."""
+    if isinstance(person, int | float | np.number) and float(person).is_integer():
+        return int(person)
+    return str(person)
+
+
+def pack_joints(joints: ArrayLike) -> bytes:
+    """Little-endian float32 of x, y and confidence; the confidence is 1 where none is given."""
+    try:
+        array = np.asarray(joints, "<f4")
+    except (TypeError, ValueError) as error:
+        raise InputError(f"joints must be an array of numbers: {error}", "joints") from error
+    if array.size and (array.ndim not in (2, 3) or array.shape[-1] not in (2, 3)):
+        raise InputError(f"joints must be people x joints x (2 or 3), not {array.shape}", "joints")
+    if array.size and array.shape[-1] == 2:
+        array = np.concatenate([array, np.ones_like(array[..., :1])], axis=-1)
+    return array.tobytes()
+
+
+class Estimate(msgspec.Struct, frozen=True, gc=False):
+    """What is known of one track so far: a statistical guess at a label, not a person's identity."""
+
+    v: int
+    source: str
+    track: str
+    t: float
+    seq: int
+    box: tuple[float, float, float, float]
+    state: State
+    reason: str | None
+    label: str | None
+    probability: dict[str, float] | None
+    classifiers: dict[str, dict[str, float]] | None
+    action: str | None
+    phase: float | None
+    repetitions: int
+    actions: dict[str, int]
+    model: str
+    final: bool
+
+
+class Detail(msgspec.Struct, frozen=True, gc=False):
+    """A track's recent alignment, oldest sample first, against the action that it matches or last matched.
+
+    `costs` has a row for each sample and a column for each reference phase; `path` is the column that each
+    sample is aligned to, or -1. `sample` numbers the newest row, so that successive messages can be joined.
+    """
+
+    v: int
+    source: str
+    track: str
+    t: float
+    action: str
+    sample: int
+    costs: list[list[float]]
+    path: list[int]

@@ -1,0 +1,1 @@
+"""Reference actions, fitted classifiers and the file that holds them."""

@@ -1,0 +1,1 @@
+"""Joints, skeletons, virtual cameras, and the cleaning and following of people."""

@@ -1,0 +1,1 @@
+"""Topics, sockets and keys: how messages travel over ZeroMQ."""
