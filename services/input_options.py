@@ -1,0 +1,68 @@
+"""The flags of every command that reads recordings or loads models."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from streamstyle.errors import InputError
+from streamstyle.formats.options import ReadOptions, parse_fps, parse_joints, parse_size, parse_skeleton
+
+if TYPE_CHECKING:
+    from streamstyle.pose.cameras import View
+
+Command = Callable[..., Any]
+
+
+def _parsed(flag: str, parse: Callable[[str], Any], metavar: str, text: str) -> Callable[[Command], Command]:
+    def convert(context: click.Context, parameter: click.Parameter, value: str | None) -> Any:
+        try:
+            return None if value is None else parse(value)
+        except InputError as error:
+            raise click.BadParameter(str(error)) from error
+
+    return click.option(flag, metavar=metavar, help=text, callback=convert)
+
+
+def _parse_view(text: str) -> "View":
+    from streamstyle.pose.cameras import View
+
+    try:
+        azimuth, elevation = map(float, text.split(","))
+    except ValueError as error:
+        raise InputError(f"{text!r} is not two angles in degrees, such as 60,15") from error
+    if not (abs(azimuth) <= 360 and abs(elevation) <= 90):
+        raise InputError("the azimuth must be within 360 degrees of 0, and the elevation within 90")
+    return View(azimuth, elevation)
+
+
+def input_options(command: Command) -> Command:
+    """Adds the flags that say what a file leaves out, and passes them as `options: ReadOptions`."""
+
+    @_parsed("--fps", parse_fps, "N", "Frames a second, for files without times. Overrides a file's own.")
+    @_parsed("--size", parse_size, "WxH", "Image size, for files whose coordinates are fractions of it.")
+    @_parsed(
+        "--skeleton",
+        parse_skeleton,
+        "S",
+        "For files that do not name their joints: a skeleton such as coco17, or names with commas.",
+    )
+    @_parsed("--joints", parse_joints, "MAP", "Your own names for joints: left_hip=M7,left_knee=M8+M9.")
+    @wraps(command)
+    def with_options(*args: Any, fps: Any, size: Any, skeleton: Any, joints: Any, **others: Any) -> Any:
+        return command(*args, options=ReadOptions(fps, size, skeleton, joints), **others)
+
+    return with_options
+
+
+view_option = _parsed(
+    "--view", _parse_view, "AZ,EL", "Film 3D files from these degrees: round from the front, and above level."
+)
+model_option = click.option(
+    "--model",
+    "models",
+    metavar="M",
+    multiple=True,
+    help="A model file or a bundled model's name; may be repeated. By default, the bundled resection models.",
+)
