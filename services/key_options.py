@@ -1,0 +1,46 @@
+"""The options by which a client command finds the service and proves who it is."""
+
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+import click
+
+from streamstyle.errors import InputError
+from streamstyle.transport.endpoints import ESTIMATES_ENDPOINT, FRAMES_ENDPOINT
+
+Command = Callable[..., Any]
+
+
+def setting(flag: str, *names: str, **details: Any) -> Callable[[Command], Command]:
+    """An option that the environment can give too: --log-level is STREAMSTYLE_LOG_LEVEL."""
+    name = flag.removeprefix("--").replace("-", "_").upper()
+    return click.option(flag, *names, envvar=f"STREAMSTYLE_{name}", show_envvar=True, **details)
+
+
+# Both pass `endpoint: str`.
+to_option = setting(
+    "--to", "endpoint", default=FRAMES_ENDPOINT, metavar="EP", help="Where the service takes frames."
+)
+from_option = setting(
+    "--from", "endpoint", default=ESTIMATES_ENDPOINT, metavar="EP", help="Where the service publishes."
+)
+
+
+def key_options(command: Command) -> Command:
+    """Adds --key and --server-key, and passes `keys: ClientKeys | None`."""
+
+    @setting("--key", type=Path, metavar="FILE", help="This client's .key_secret, if the service uses keys.")
+    @setting("--server-key", type=Path, metavar="FILE", help="The service's public .key file.")
+    @wraps(command)
+    def with_keys(*args: Any, key: Path | None, server_key: Path | None, **kwargs: Any) -> Any:
+        if key is None and server_key is None:
+            return command(*args, keys=None, **kwargs)
+        if key is None or server_key is None:
+            raise InputError("--key and --server-key go together")
+        from streamstyle.transport.keys import ClientKeys
+
+        return command(*args, keys=ClientKeys.load(key, server_key), **kwargs)
+
+    return with_keys

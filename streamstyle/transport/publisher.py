@@ -1,0 +1,202 @@
+"""Sends a tracker's frames to the service."""
+
+import logging
+import math
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from time import monotonic
+from typing import Self
+
+import msgspec
+import numpy as np
+import zmq
+from numpy.typing import ArrayLike
+
+from streamstyle.errors import InputError
+from streamstyle.limits import MAX_MESSAGE_BYTES
+from streamstyle.messages import END, Frame
+from streamstyle.pose.skeletons import locate_joints
+from streamstyle.transport import sockets
+from streamstyle.transport.endpoints import FRAMES_ENDPOINT, check_exposure
+from streamstyle.transport.keys import ClientKeys
+from streamstyle.transport.link import Link
+from streamstyle.transport.sockets import MORE
+from streamstyle.transport.topics import POSE, source_topic
+
+log = logging.getLogger(__name__)
+
+PATIENCE = 1.0  # seconds that a live stream waits for the service, and a recorded one before it says so
+CHECK_INTERVAL = 0.25
+RECORDED_TIMEOUT = 300.0  # outlasts a first start of the service, which compiles its kernels
+
+
+class Publisher:
+    """Publishes the people that a tracker sees, as the source that it is named after.
+
+        with Publisher("door", skeleton="coco17") as publisher:
+            for people in tracker:      # people x joints x (x, y[, confidence]), in pixels
+                publisher.send(people)
+
+    A live stream never blocks: while no service listens, its frames are dropped. A `recorded` stream loses
+    nothing: it waits for the service, and raises TimeoutError after `timeout` seconds without progress.
+    With `bind`, the tracker listens and the service is given `--connect`. Use it from one thread.
+    """
+
+    def __init__(
+        self,
+        source: str = "camera",
+        endpoint: str = FRAMES_ENDPOINT,
+        *,
+        skeleton: str | Sequence[str] = "coco17",
+        size: tuple[float, float] | None = None,
+        recorded: bool = False,
+        keys: ClientKeys | None = None,
+        timeout: float = RECORDED_TIMEOUT,
+        bind: bool = False,
+        insecure: bool = False,
+    ) -> None:
+        source_topic(POSE, source)
+        if bind and recorded:
+            raise InputError("a recorded stream must connect to the service, so that it can wait for it")
+        if bind:
+            check_exposure(endpoint, protected=keys is not None or insecure)
+        self.source = source
+        self._skeleton = skeleton if isinstance(skeleton, str) else tuple(map(str, skeleton))
+        self._joint_count = locate_joints(self._skeleton)[0]
+        self._size, self._recorded, self._timeout, self._binds = size, recorded or None, timeout, bind
+        self._streams: dict[str, _Stream] = {}
+        self._encode = msgspec.msgpack.Encoder().encode
+        self._is_heard = False
+        self._next_check = 0.0
+        self._breaks = 0
+        self._link = Link(zmq.XPUB, endpoint, keys)
+        self._send = sockets.fast_send(self._link.socket)
+        try:
+            self.endpoint = self._open(endpoint)
+        except BaseException:
+            self._link.close()
+            raise
+
+    def _open(self, endpoint: str) -> str:
+        socket = self._link.socket
+        socket.sndtimeo = round(CHECK_INTERVAL * 1000)
+        socket.setsockopt(zmq.XPUB_NODROP, bool(self._recorded))
+        # While the service is down a recorded stream keeps its queue, and a live one must not.
+        socket.immediate = not self._recorded
+        if self._binds:
+            return sockets.bind(socket, endpoint)
+        sockets.connect(socket, endpoint)
+        if not self.wait(min(PATIENCE, self._timeout)):
+            log.warning("waiting: %s", self._link.silence())
+            if self._recorded and not self.wait(self._timeout - PATIENCE):
+                raise TimeoutError(self._link.silence())
+        return endpoint
+
+    def wait(self, timeout: float) -> bool:
+        """Whether a service is listening, after waiting at most this many seconds for one."""
+        deadline = monotonic() + timeout
+        self._check()
+        while not self._is_heard and (left := deadline - monotonic()) > 0:
+            self._link.socket.poll(math.ceil(min(left, CHECK_INTERVAL) * 1000))
+            self._check()
+        return self._is_heard
+
+    def send(self, joints: ArrayLike, t: float | None = None, ids: Iterable[object] | None = None) -> None:
+        """One frame: (people, joints, 2 or 3), or empty for nobody. `t` is its capture time, else now."""
+        if t is None and self._recorded:
+            raise InputError("each frame of a recorded stream needs its time, t", "t")
+        frame = Frame.of(monotonic() if t is None else t, joints, self._skeleton, ids=ids, size=self._size)
+        if frame.joints and (count := np.shape(joints)[-2]) != self._joint_count:
+            raise InputError(f"the skeleton has {self._joint_count} joints, not {count}", "joints")
+        self.send_frame(frame)
+
+    def send_frame(self, frame: Frame, source: str | None = None) -> None:
+        """A ready-made frame, of any source. Its `seq` and `recorded` are set here."""
+        self.send_frames(((self.source if source is None else source, frame),))
+
+    def send_frames(self, frames: Iterable[tuple[str, Frame]]) -> None:
+        """The same for many (source, frame) pairs, at less cost for each."""
+        streams, encode, send, recorded = self._streams, self._encode, self._send, self._recorded
+        for source, frame in frames:
+            stream = streams.get(source)
+            if stream is None:
+                stream = streams[source] = _Stream(source_topic(POSE, source))
+            end = frame.end
+            body = encode(
+                Frame(
+                    1, frame.t, frame.skeleton, frame.joints, frame.ids, stream.seq, frame.size, recorded, end
+                )
+            )
+            if len(body) > MAX_MESSAGE_BYTES:
+                raise InputError(f"a frame of {len(body)} bytes is over {MAX_MESSAGE_BYTES}", "too_large")
+            if monotonic() > self._next_check:
+                self._check()
+            try:
+                send(stream.topic, MORE)
+            except zmq.Again:
+                self._send_when_possible(stream.topic)
+            send(body)
+            stream.seq += 1
+            if end:
+                del streams[source]
+
+    def end(self) -> None:
+        """Close the tracks of every source sent so far. A later frame starts a new stream."""
+        self.send_frames([(source, END) for source in self._streams])
+
+    def close(self) -> None:
+        """End the streams, and wait until what is queued has left."""
+        self._close(self._timeout if self._recorded else PATIENCE, must_deliver=bool(self._recorded))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        if kind is None:
+            self.close()
+        else:
+            with suppress(TimeoutError, InputError):
+                self._close(PATIENCE, must_deliver=False)
+
+    def _close(self, linger: float, *, must_deliver: bool) -> None:
+        if self._link.socket.closed:
+            return
+        self._timeout = linger
+        try:
+            self.end()
+            self._check()
+        except BaseException:
+            self._link.close()
+            raise
+        started = monotonic()
+        self._link.close(linger)
+        if must_deliver and monotonic() - started >= linger * 0.99:
+            raise TimeoutError(f"the last frames did not reach {self.endpoint} within {linger:g} s")
+
+    def _check(self) -> None:
+        self._next_check = monotonic() + CHECK_INTERVAL
+        socket = self._link.socket
+        while socket.poll(0):
+            self._is_heard = socket.recv().startswith(b"\x01")
+        try:
+            self._link.check()
+        except InputError:
+            if not self._binds:  # a stranger at our own port is no reason to stop
+                raise
+        if self._link.breaks > self._breaks and not self._binds:
+            self._breaks = self._link.breaks
+            log.warning("the service at %s went away; frames that it had not read are lost", self.endpoint)
+
+    def _send_when_possible(self, topic: bytes) -> None:
+        deadline = monotonic() + self._timeout
+        while monotonic() < deadline:
+            self._check()
+            with suppress(zmq.Again):
+                self._send(topic, MORE)
+                return
+        raise TimeoutError(self._link.silence())
+
+
+class _Stream(msgspec.Struct, gc=False):
+    topic: bytes
+    seq: int = 0

@@ -1,0 +1,40 @@
+"""The `status/` message."""
+
+import msgspec
+
+
+class ModelInfo(msgspec.Struct, frozen=True):
+    name: str
+    hash: str
+    action: str
+    measure: str
+    classes: tuple[str, ...]
+
+
+class FrameCounts(msgspec.Struct):
+    """Since the start. Every message read is taken, rejected, skipped, or one of the bare `ends`."""
+
+    taken: int = 0
+    rejected: dict[str, int] = {}
+    lost: int = 0  # never arrived: gaps in `seq`
+    skipped: int = 0
+    ends: int = 0
+
+
+class Status(msgspec.Struct, frozen=True):
+    """How the service is doing."""
+
+    v: int
+    models: tuple[ModelInfo, ...]
+    sources: int
+    tracks: int
+    lag: float  # seconds that live frames waited, at worst, over the last second
+    frames: FrameCounts
+    instance: str = ""  # changes when the service restarts
+    uptime: float = 0.0
+    busy: float = 0.0  # the share of the last second spent working
+    estimates: int = 0  # messages published on estimate/ since the start
+    thinned: int = 0  # sources
+    set_aside: int = 0  # sources
+    refused_people: int = 0
+    problems: tuple[str, ...] = ()  # what an operator must put right, such as a full disk
