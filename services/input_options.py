@@ -1,13 +1,21 @@
 """The flags of every command that reads recordings or loads models."""
 
 from collections.abc import Callable
+from dataclasses import fields
 from functools import wraps
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from streamstyle.errors import InputError
-from streamstyle.formats.options import ReadOptions, parse_fps, parse_joints, parse_size, parse_skeleton
+from streamstyle.formats.options import (
+    MAX_VIDEO_PEOPLE,
+    ReadOptions,
+    parse_fps,
+    parse_joints,
+    parse_size,
+    parse_skeleton,
+)
 
 if TYPE_CHECKING:
     from streamstyle.pose.cameras import View
@@ -37,6 +45,15 @@ def _parse_view(text: str) -> "View":
     return View(azimuth, elevation)
 
 
+people_option = click.option(
+    "--people",
+    type=click.IntRange(1, MAX_VIDEO_PEOPLE),
+    default=1,
+    metavar="N",
+    help="Follow up to this many people in a video. Each costs about as much time again.",
+)
+
+
 def input_options(command: Command) -> Command:
     """Adds the flags that say what a file leaves out, and passes them as `options: ReadOptions`."""
 
@@ -49,9 +66,11 @@ def input_options(command: Command) -> Command:
         "For files that do not name their joints: a skeleton such as coco17, or names with commas.",
     )
     @_parsed("--joints", parse_joints, "MAP", "Your own names for joints: left_hip=M7,left_knee=M8+M9.")
+    @people_option
     @wraps(command)
-    def with_options(*args: Any, fps: Any, size: Any, skeleton: Any, joints: Any, **others: Any) -> Any:
-        return command(*args, options=ReadOptions(fps, size, skeleton, joints), **others)
+    def with_options(*args: Any, **others: Any) -> Any:
+        given = {field.name: others.pop(field.name) for field in fields(ReadOptions)}
+        return command(*args, options=ReadOptions(**given), **others)
 
     return with_options
 

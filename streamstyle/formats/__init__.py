@@ -1,1 +1,1 @@
-"""Readers for the files that trackers and motion-capture tools write."""
+"""Users' files. Each reader returns `Keypoints` as the file has them, and `to_clip` makes a `Clip` of any."""

@@ -9,8 +9,9 @@ from typing import Any
 
 from streamstyle.errors import InputError
 from streamstyle.formats.options import ReadOptions, parse_fps, parse_joints, parse_size, parse_skeleton
-from streamstyle.formats.text import decode, read_bytes
+from streamstyle.formats.text import read_bytes
 
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # what editors and spreadsheets save
 OPTION_COLUMNS: dict[str, Callable[[str], Any]] = {
     "fps": parse_fps,
     "size": parse_size,
@@ -21,7 +22,7 @@ OPTION_COLUMNS: dict[str, Callable[[str], Any]] = {
 
 @dataclass(frozen=True)
 class ManifestRow:
-    """`columns` has every column, by its name in lower case; `where` is the manifest and line, for messages."""
+    """`columns` has every column by its lower-case name; `where` is the manifest and line, for messages."""
 
     path: Path
     options: ReadOptions
@@ -32,7 +33,7 @@ class ManifestRow:
 def read_manifest(path: str | Path) -> list[ManifestRow]:
     path = Path(path)
     try:
-        lines = list(io.StringIO(decode(read_bytes(path)), newline=None))
+        lines = list(io.StringIO(_decode(read_bytes(path)), newline=None))
         start, delimiter, names = _find_header(lines)
         reader = csv.reader(lines[start + 1 :], delimiter=delimiter, skipinitialspace=True)
         table = [(start + 1 + reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
@@ -44,6 +45,16 @@ def read_manifest(path: str | Path) -> list[ManifestRow]:
     if not rows:
         raise InputError(f"{path}: the manifest lists no files")
     return rows
+
+
+def _decode(data: bytes) -> str:
+    """File names and labels may be in any language, so here the encoding matters."""
+    from charset_normalizer import from_bytes
+
+    match = from_bytes(data, cp_isolation=ENCODINGS, threshold=1.0, preemptive_behaviour=False).best()
+    if match is None:
+        raise InputError("it is not text in UTF-8, UTF-16 or Windows-1252")
+    return str(match)
 
 
 def _find_header(lines: list[str]) -> tuple[int, str, list[str]]:

@@ -1,23 +1,34 @@
 """Files as bytes and as text, within the limit on their size."""
 
+import json
+import stat
 from pathlib import Path
 
 from streamstyle.errors import InputError
 
-MAX_FILE_BYTES = 1 << 30  # ten hours of one person at 30 fps as a table; files are read into memory whole
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252"]  # what editors and spreadsheets save
+MAX_FILE_BYTES = 512 << 20  # ten hours of one person at 30 fps as a table; files are read into memory whole
 
 
-def read_bytes(path: Path) -> bytes:
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise InputError(f"the file is larger than the limit of {MAX_FILE_BYTES >> 20} MB: split it")
-    return path.read_bytes()
+def check_size(size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise InputError(f"it holds more than the limit of {MAX_FILE_BYTES >> 20} MB: split it")
+
+
+def read_bytes(path: Path, count: int | None = None) -> bytes:
+    """The whole file, or its first `count` bytes."""
+    status = path.stat()
+    if not stat.S_ISREG(status.st_mode):
+        raise InputError("it is not a regular file")
+    check_size(count or status.st_size)
+    with path.open("rb") as file:
+        return file.read(count)
 
 
 def decode(data: bytes) -> str:
-    from charset_normalizer import from_bytes
+    """UTF-8 or UTF-16. What matters in a file of joints is ASCII, so other bytes are only kept distinct."""
+    return data.decode(json.detect_encoding(data), "backslashreplace")
 
-    match = from_bytes(data, cp_isolation=ENCODINGS, threshold=1.0, preemptive_behaviour=False).best()
-    if match is None:
-        raise InputError("the file is not text in UTF-8, UTF-16 or Windows-1252")
-    return str(match)
+
+def printable(text: object) -> str:
+    """Safe to show in a terminal."""
+    return "".join(letter if letter.isprintable() else "_" for letter in str(text))

@@ -1,0 +1,38 @@
+import signal
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import click
+
+from ..input_options import people_option
+from ..key_options import key_options, to_option
+
+if TYPE_CHECKING:
+    from streamstyle.transport.keys import ClientKeys
+
+
+@click.command()
+@click.argument("origin", metavar="DEVICE|URL|VIDEO")
+@to_option
+@people_option
+@click.option("--source", metavar="NAME", help="By default camera0, the stream's host, or the video's name.")
+@key_options
+def camera(origin: str, endpoint: str, people: int, source: str | None, keys: "ClientKeys | None") -> None:
+    """Find people in a camera or a video, and publish their joints.
+
+    No picture is kept or sent. A live camera skips pictures when the tracker falls behind, and is opened
+    again when it drops; a video is published whole.
+
+    \b
+    streamstyle camera 0
+    streamstyle camera rtsp://door.example/live --people 3
+    streamstyle camera walk.mp4
+    """
+    from ..camera.publishing import publish_camera
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the tracks are closed then too
+    try:
+        with suppress(KeyboardInterrupt):
+            publish_camera(origin, source, endpoint, keys, people)
+    except TimeoutError as error:
+        raise click.ClickException(str(error)) from error

@@ -1,0 +1,148 @@
+"""From a file's keypoints to a Clip: our joints, in our units, in the order of time."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from streamstyle.errors import InputError
+from streamstyle.formats import body
+from streamstyle.formats.keypoints import Keypoints, Unsaid
+from streamstyle.formats.naming import pick_joints
+from streamstyle.formats.options import ReadOptions
+from streamstyle.formats.text import printable
+from streamstyle.formats.timing import row_times
+from streamstyle.limits import MAX_JOINTS, MAX_NAME_LENGTH, MAX_PEOPLE
+from streamstyle.pose.clip import Clip
+from streamstyle.pose.joints import HIP, Floats, Integers
+
+MAX_COORDINATE = 1e7  # ten kilometres in millimetres; beyond it are the markers of missing data
+MAX_FRACTION = 3.0  # joints just outside the image pass 1; nobody is three pixels tall
+PIXELS_PER_METRE = 300.0  # for flat drawings in metres; any scale gives the same estimate
+NOBODY = "nobody is seen in it"
+
+
+def to_clip(keypoints: Keypoints, options: ReadOptions) -> Clip:
+    """Raises one InputError that names every flag that the file needs."""
+    if not keypoints.points.size:
+        raise InputError(NOBODY)
+    if keypoints.points.shape[1] > MAX_JOINTS:
+        raise InputError(f"it has {keypoints.points.shape[1]} joints, over the limit of {MAX_JOINTS}")
+    _mark_missing(keypoints)
+    unsaid = []
+    try:
+        times = row_times(keypoints, options.fps)
+    except Unsaid as problem:
+        unsaid.append(str(problem))
+    try:
+        joints, confidence = pick_joints(keypoints, options)
+        seen = np.flatnonzero(np.isfinite(joints[..., 0]).any(axis=1))
+        if not len(seen):
+            raise InputError(NOBODY)
+        joints = _in_our_units(joints, joints[body.sample(seen)], keypoints, options)
+    except Unsaid as problem:
+        unsaid.append(str(problem))
+    if unsaid:
+        raise InputError("; and ".join(unsaid))
+    rows = _in_order(keypoints, times, seen[np.isfinite(times[seen])])
+    clip = Clip(
+        times[rows],
+        joints[rows].astype(np.float32, copy=False),
+        None if confidence is None else confidence[rows].astype(np.float32, copy=False),
+    )
+    if np.diff(clip.frame_bounds()).max() > MAX_PEOPLE:
+        raise InputError(f"a frame has more than the limit of {MAX_PEOPLE} people")
+    return replace(clip, ids=_usable_ids(keypoints, rows, clip))
+
+
+def _mark_missing(keypoints: Keypoints) -> None:
+    points, confidence = keypoints.points, keypoints.confidence
+    x, y, last = points[..., 0], points[..., 1], points[..., -1]
+    missing = ~(np.abs(x) + np.abs(y) + np.abs(last) < MAX_COORDINATE)
+    missing |= (x == y) & ((last == x) | (last == 0)) & ((x == 0) | (x == -1))
+    if confidence is not None and np.any(confidence > 0):
+        missing |= confidence <= 0
+        keypoints.confidence = np.where(confidence < MAX_COORDINATE, confidence, 1)
+    else:
+        keypoints.confidence = None  # a column that the tracker never filled
+    if missing.any():
+        keypoints.points = np.where(missing[..., None], np.nan, points)
+
+
+def _in_our_units(joints: Floats, some: Floats, keypoints: Keypoints, options: ReadOptions) -> Floats:
+    if joints.shape[2] == 3 and keypoints.space == "standard":
+        return joints * body.metres_per_unit(body.body_scale(some))
+    if joints.shape[2] == 3 and not _is_image(some, keypoints):
+        order, signs = body.standard_axes(some)
+        return np.asarray(joints[..., order] * (signs * body.metres_per_unit(body.body_scale(some))))
+    joints, some = joints[..., :2], some[..., :2]
+    scale = np.ones(2)
+    small = body.typical(np.abs(some)) < MAX_FRACTION and not body.body_scale(some) > MAX_FRACTION
+    if keypoints.space == "markers":
+        scale *= PIXELS_PER_METRE if body.body_scale(some) < MAX_FRACTION else 1
+    elif small or keypoints.space == "fractions":
+        size = keypoints.size or options.size
+        if size is None:
+            raise Unsaid(
+                "its coordinates are fractions of an image whose size it does not store: "
+                "pass --size, such as --size 1920x1080"
+            )
+        scale *= size
+    if keypoints.space in ("unknown", "markers") and body.upward(some * scale)[1] > 0.8:
+        keypoints.notes.append("read with y up, since people would be upside down otherwise")
+        scale[1] *= -1
+    return joints * scale
+
+
+def _is_image(joints: Floats, keypoints: Keypoints) -> bool:
+    """Whether z is only a filler or a tracker's guess at depth beside image coordinates."""
+    scale = body.body_scale(joints[..., :2])
+    depths = joints[..., 2]
+    if body.typical(np.fmax.reduce(depths, axis=1) - np.fmin.reduce(depths, axis=1)) <= 0.015 * scale:
+        return True
+    hips = np.abs(joints[:, HIP : HIP + 2].mean(axis=1))
+    if keypoints.space in ("markers", "rig") or body.typical(hips[:, :2].max(axis=1)) < 0.05 * scale:
+        return False  # MediaPipe's world landmarks and lifters' output are centred on the hips
+    # MediaPipe measures the depth of its image landmarks from the hips.
+    from_hips = body.typical(hips[:, 2]) < 0.02 * scale
+    return (from_hips or _is_mediapipe(keypoints)) and not body.upward(joints[..., :2])[1] > 0.5
+
+
+def _is_mediapipe(keypoints: Keypoints) -> bool:
+    x, y = body.sample(keypoints.points)[..., :2].T
+    return keypoints.points.shape[1] == 33 and body.typical(x) > 0 and body.typical(y) > 0
+
+
+def _in_order(keypoints: Keypoints, times: Floats, rows: Integers) -> Integers:
+    """Sorts a table that was listed by person or backward, but not one whose clock restarts."""
+    if not len(rows):
+        raise InputError("no row has both a time and a person")
+    people = np.zeros(len(rows), int)
+    steps = np.diff(times[rows])
+    if np.any(steps < 0):
+        if keypoints.ids is not None:
+            people = np.unique(np.array(keypoints.ids)[rows], return_inverse=True)[1]
+        by_person = np.argsort(people, kind="stable")
+        back = (np.diff(times[rows][by_person]) < 0) & (np.diff(people[by_person]) == 0)
+        if not back.any() or np.mean(steps < 0) > 0.25:
+            rows = rows[np.argsort(times[rows], kind="stable")]
+    if keypoints.frames is None:
+        return rows
+    # A new frame under the last one's stamp would pass for a second person.
+    starts = np.diff(times[rows], prepend=np.nan) != 0
+    frames = keypoints.frames[rows]
+    return np.asarray(rows[~(np.abs(frames - frames[starts][np.cumsum(starts) - 1]) > 0)])
+
+
+def _usable_ids(keypoints: Keypoints, rows: Integers, clip: Clip) -> tuple[str, ...] | None:
+    """Trackers that do not follow people fill the field with a constant, a -1 or a row number."""
+    if keypoints.ids is None:
+        return None
+    ids = [keypoints.ids[row] for row in rows.tolist()]
+    distinct = set(ids)
+    if distinct & {"", "-1"} or len(distinct) > max(len(ids) / 2, 1):
+        return None
+    frames = np.cumsum(np.diff(clip.times, prepend=np.nan) != 0)
+    if len(set(zip(frames.tolist(), ids, strict=True))) < len(ids):
+        return None
+    valid = {name: printable(name).replace("/", "_")[-MAX_NAME_LENGTH:] for name in distinct}
+    return tuple(map(valid.__getitem__, ids)) if len(set(valid.values())) == len(valid) else None

@@ -1,0 +1,100 @@
+"""What trackers and scripts call the fields beside the joints, in tables and in JSON; best first."""
+
+import re
+from collections.abc import Callable, Iterable
+from datetime import UTC, datetime
+from typing import TypeVar
+
+import numpy as np
+
+from streamstyle.formats.options import MAX_IMAGE_SIDE
+from streamstyle.pose.joints import Floats
+from streamstyle.pose.spellings import plain
+
+Value = TypeVar("Value")
+
+
+def _spellings(kinds: str, endings: str = "-") -> list[str]:
+    """Each kind with each ending, where `-` is none."""
+    return [kind + ending.strip("-") for ending in endings.split() for kind in kinds.split()]
+
+
+FRAME = _spellings("frame image", "- id index idx number num no nr count name s")
+PERSON = [*_spellings("track tracking person body pose skeleton", "id index idx"), "person", "track", "id"]
+JOINT = [
+    *_spellings("landmark joint keypoint bodypart marker kp lm point part", "name - type id index idx"),
+    "name",
+]
+CONFIDENCE = _spellings("visibility confidence conf score likelihood probability prob visible vis c v s p")
+FPS = ["fps", "framerate"]
+WIDTH = _spellings("image img frame video", "width w")
+HEIGHT = _spellings("image img frame video", "height h")
+
+_UNITS = {
+    1.0: "s sec secs second seconds",
+    1e-3: "ms msec millis milliseconds",
+    1e-6: "us usec micros microseconds",
+    1e-9: "ns nsec nanoseconds",
+}
+_TIMES = _spellings("t time timestamp frametime videotime relativetime elapsed elapsedtime datetime")
+# Each name of a time field, and the seconds in its unit if the name says.
+TIME: dict[str, float | None] = {
+    **{time + word: unit for time in _TIMES for unit, words in _UNITS.items() for word in words.split()},
+    **dict.fromkeys(_TIMES),
+    "seconds": 1.0,
+    "milliseconds": 1e-3,
+    "ms": 1e-3,
+}
+
+
+class Fields:
+    """Finds fields by meaning among the names that a file has."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self._names = {plain(name): name for name in reversed(list(names))}
+
+    def find(self, spellings: Iterable[str]) -> str | None:
+        return next((self._names[name] for name in spellings if name in self._names), None)
+
+
+def clock_seconds(text: str) -> float:
+    """Seconds from `01:02:03.5` or an ISO date and time. Raises ValueError."""
+    text = text.strip().replace(",", ".")
+    if re.fullmatch(r"\d+(:\d+){1,2}(\.\d*)?", text):
+        return sum(float(part) * 60.0**place for place, part in enumerate(reversed(text.split(":"))))
+    moment = datetime.fromisoformat(text)
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+
+def person_name(value: object) -> str:
+    """`1`, `1.0` and `[1]` are one person; empty where there is none."""
+    if isinstance(value, list):
+        value = value[0] if len(value) == 1 and not isinstance(value[0], list) else None
+    text = "" if value is None else re.sub(r"(?<=\d)[.,]0+$", "", str(value).strip())
+    return "" if text.lower() == "nan" else text
+
+
+def convert_each(convert: Callable[[str], Value], cells: list[str]) -> list[Value]:
+    """Converts each distinct cell once."""
+    converted = {cell: convert(cell) for cell in set(cells)}
+    return list(map(converted.__getitem__, cells))
+
+
+def frame_numbers(cells: list[str]) -> Floats | None:
+    """From `12`, `12.0` or `frame_0012.jpg`; None if the cells hold no numbers."""
+    numbers = np.array(convert_each(_frame_number, cells))
+    return numbers if np.isfinite(numbers).any() else None
+
+
+def _frame_number(cell: str) -> float:
+    whole = re.sub(r"(?<=\d)[,.\s'](?=\d{3}\b)", "", person_name(cell[-200:]))
+    digits = re.findall(r"(?:^-)?\d{1,18}", re.sub(r"\.[A-Za-z]\w*$", "", whole))
+    return float(digits[-1]) if digits else np.nan
+
+
+def image_size(width: float, height: float) -> tuple[float, float] | None:
+    return (
+        (float(width), float(height))
+        if all(1 <= side <= MAX_IMAGE_SIDE for side in (width, height))
+        else None
+    )

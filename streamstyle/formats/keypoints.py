@@ -1,0 +1,38 @@
+"""A file's content as its reader found it, before units, joint order and time are settled."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from streamstyle.pose.joints import Floats
+
+
+@dataclass
+class Keypoints:
+    """One row for each person in each frame.
+
+    points: (rows, joints, 2 or 3), in the file's own units and axes.
+    skeleton: a known skeleton, or a name for each joint (digits, if they are only numbered), or None.
+    candidates: the skeletons that this format can hold, where that is fewer than all.
+    frames, times: (rows,) frame numbers and times, where the file has them.
+    time_unit: seconds in one unit of `times`, if the file says.
+    space: what the format promises. `standard` is pixels with y down or metres with y up, `markers` is
+        a TRC or C3D file, `rig` a BVH file, and `fractions` is fractions of the image.
+    notes: what was worked out and not read, to be told to the user.
+    """
+
+    points: Floats
+    skeleton: str | tuple[str, ...] | None = None
+    candidates: tuple[str, ...] | None = None
+    confidence: Floats | None = None
+    ids: Sequence[str] | None = None
+    frames: Floats | None = None
+    times: Floats | None = None
+    time_unit: float | None = None
+    fps: float | None = None
+    size: tuple[float, float] | None = None
+    space: str = "unknown"
+    notes: list[str] = field(default_factory=list)
+
+
+class Unsaid(Exception):
+    """The file leaves out something that a flag must give. The text says what, and names the flag."""

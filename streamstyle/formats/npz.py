@@ -1,0 +1,45 @@
+"""This project's own clips: `joints`, `names`, `fps` and perhaps `confidence`, saved by NumPy."""
+
+import io
+
+import numpy as np
+
+from streamstyle.errors import InputError
+from streamstyle.formats.keypoints import Keypoints
+from streamstyle.formats.text import check_size
+
+
+def read_npz(data: bytes) -> Keypoints:
+    try:
+        with np.load(io.BytesIO(data)) as file:
+            check_size(sum(member.file_size for member in file.zip.infolist()))
+            if "joints" not in file:
+                raise InputError(
+                    "it is a zip archive, but not a clip with an array called 'joints'. "
+                    "Save a spreadsheet as CSV, and unpack an archive"
+                )
+            arrays = {name: file[name] for name in ("joints", "names", "fps", "confidence") if name in file}
+    except InputError:
+        raise
+    except Exception as error:  # zipfile, zlib and NumPy each have their own
+        raise InputError(f"its arrays cannot be read ({error!r:.100})") from error
+    joints, names, confidence = arrays["joints"], arrays.get("names"), arrays.get("confidence")
+    if joints.ndim != 3 or joints.shape[2] not in (2, 3) or joints.dtype.kind not in "fiu":
+        raise InputError(f"'joints' must be numbers, frames x joints x (2 or 3), not {joints.shape}")
+    if names is not None and names.shape not in ((), joints.shape[1:2]):
+        raise InputError(f"it has {joints.shape[1]} joints, but 'names' has the shape {names.shape}")
+    if confidence is not None and (
+        confidence.shape != joints.shape[:2] or confidence.dtype.kind not in "fiub"
+    ):
+        raise InputError(f"'confidence' must have the shape {joints.shape[:2]}, not {confidence.shape}")
+    fps = arrays.get("fps")
+    if fps is not None and (fps.size != 1 or fps.dtype.kind not in "fiu" or not fps.item() > 0):
+        raise InputError("'fps' must be one number above zero")
+    skeleton = None if names is None else names.astype(str).tolist()
+    return Keypoints(
+        joints.astype(np.float32, copy=False),
+        tuple(skeleton) if isinstance(skeleton, list) else skeleton,
+        confidence=None if confidence is None else confidence.astype(np.float32, copy=False),
+        fps=None if fps is None else float(fps.item()),
+        space="standard",
+    )

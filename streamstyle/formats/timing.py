@@ -1,0 +1,64 @@
+"""When each row of a file was captured."""
+
+import numpy as np
+
+from streamstyle.errors import InputError
+from streamstyle.formats.body import typical
+from streamstyle.formats.keypoints import Keypoints, Unsaid
+from streamstyle.formats.options import MAX_FPS, MIN_FPS
+from streamstyle.pose.joints import Floats
+
+# A step between frames of 5 to 125 a second is a plausible one in only one of these, or first in it.
+FINE_UNITS = {"milliseconds": 1e-3, "microseconds": 1e-6, "ticks of 100 ns": 1e-7, "nanoseconds": 1e-9}
+
+
+def row_times(keypoints: Keypoints, fps: float | None) -> Floats:
+    """(rows,) seconds; NaN for a row that lacks its time. `fps` is the user's, and overrides the file."""
+    frames, own = keypoints.frames, _own_times(keypoints)
+    if own is not None and not fps:
+        return own
+    if own is not None and fps:
+        own_rate = 1 / typical(_steps(own) if frames is None else np.diff(own) / np.diff(frames))
+        if abs(fps / own_rate - 1) > 0.1:
+            keypoints.notes.append(f"read at --fps {fps:g}, though its own times say {own_rate:.4g}")
+    if frames is None:
+        frames = np.arange(float(len(keypoints.points)))
+        if own is not None:
+            frames = np.cumsum(np.diff(own, prepend=own[0]) != 0, dtype=float)
+    if fps:
+        return frames / fps
+    if np.all(frames == frames[0]):
+        raise InputError(
+            "it holds a single frame, and an estimate needs some seconds of motion. "
+            "If there is a file for each frame, pass their folder"
+        )
+    raise Unsaid("it does not store its frame rate: pass --fps, such as --fps 30")
+
+
+def _steps(times: Floats) -> Floats:
+    steps = np.abs(np.diff(times))
+    return np.asarray(steps[steps > 0])
+
+
+def _own_times(keypoints: Keypoints) -> Floats | None:
+    times, frames = keypoints.times, keypoints.frames
+    if times is not None and np.isfinite(times).any():
+        steps = _steps(times)
+        # Stamps cut to whole seconds, or left at zero, do not tell frames apart.
+        coarse = frames is not None and len(steps) < 0.6 * len(_steps(frames))
+        unit = None if coarse else _unit(keypoints, typical(steps))
+        if unit:
+            return times * unit
+    if keypoints.fps is None or not MIN_FPS <= keypoints.fps <= MAX_FPS:
+        return None
+    return (np.arange(len(keypoints.points)) if frames is None else frames) / keypoints.fps
+
+
+def _unit(keypoints: Keypoints, step: float) -> float | None:
+    if step * (keypoints.time_unit or 1) < 1:
+        return keypoints.time_unit or 1
+    for name, unit in FINE_UNITS.items():
+        if keypoints.time_unit is None and 1 / 125 <= step * unit <= 1 / 5:
+            keypoints.notes.append(f"times read as {name}, which gives {1 / (step * unit):.4g} fps")
+            return unit
+    return None

@@ -1,0 +1,1 @@
+"""From pictures to joints, with OpenCV and MediaPipe. Pictures are never kept."""
