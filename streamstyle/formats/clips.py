@@ -14,6 +14,7 @@ from streamstyle.formats.timing import row_times
 from streamstyle.limits import MAX_JOINTS, MAX_NAME_LENGTH, MAX_PEOPLE
 from streamstyle.pose.clip import Clip
 from streamstyle.pose.joints import HIP, Floats, Integers
+from streamstyle.pose.skeletons import SKELETONS
 
 MAX_COORDINATE = 1e7  # ten kilometres in millimetres; beyond it are the markers of missing data
 MAX_FRACTION = 3.0  # joints just outside the image pass 1; nobody is three pixels tall
@@ -43,7 +44,12 @@ def to_clip(keypoints: Keypoints, options: ReadOptions) -> Clip:
         unsaid.append(str(problem))
     if unsaid:
         raise InputError("; and ".join(unsaid))
-    rows = _in_order(keypoints, times, seen[np.isfinite(times[seen])])
+    timed = seen[np.isfinite(times[seen])]
+    if len(timed) < len(seen):
+        keypoints.notes.append(
+            f"rows left out for lack of a time or a frame number: {len(seen) - len(timed)}"
+        )
+    rows = _in_order(keypoints, times, timed)
     clip = Clip(
         times[rows],
         joints[rows].astype(np.float32, copy=False),
@@ -104,12 +110,9 @@ def _is_image(joints: Floats, keypoints: Keypoints) -> bool:
         return False  # MediaPipe's world landmarks and lifters' output are centred on the hips
     # MediaPipe measures the depth of its image landmarks from the hips.
     from_hips = body.typical(hips[:, 2]) < 0.02 * scale
-    return (from_hips or _is_mediapipe(keypoints)) and not body.upward(joints[..., :2])[1] > 0.5
-
-
-def _is_mediapipe(keypoints: Keypoints) -> bool:
     x, y = body.sample(keypoints.points)[..., :2].T
-    return keypoints.points.shape[1] == 33 and body.typical(x) > 0 and body.typical(y) > 0
+    is_mediapipe = len(x) == SKELETONS["mediapipe33"][0] and body.typical(x) > 0 and body.typical(y) > 0
+    return (from_hips or is_mediapipe) and bool(body.upward(joints)[1] < -0.3)
 
 
 def _in_order(keypoints: Keypoints, times: Floats, rows: Integers) -> Integers:

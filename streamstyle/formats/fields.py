@@ -19,7 +19,7 @@ def _spellings(kinds: str, endings: str = "-") -> list[str]:
     return [kind + ending.strip("-") for ending in endings.split() for kind in kinds.split()]
 
 
-FRAME = _spellings("frame image", "- id index idx number num no nr count name s")
+FRAME = [*_spellings("frame", "- id index idx number num no nr count s"), *_spellings("image", "id name -")]
 PERSON = [*_spellings("track tracking person body pose skeleton", "id index idx"), "person", "track", "id"]
 JOINT = [
     *_spellings("landmark joint keypoint bodypart marker kp lm point part", "name - type id index idx"),
@@ -40,7 +40,7 @@ _TIMES = _spellings("t time timestamp frametime videotime relativetime elapsed e
 # Each name of a time field, and the seconds in its unit if the name says.
 TIME: dict[str, float | None] = {
     **{time + word: unit for time in _TIMES for unit, words in _UNITS.items() for word in words.split()},
-    **dict.fromkeys(_TIMES),
+    **dict.fromkeys([*_TIMES, "ts"]),
     "seconds": 1.0,
     "milliseconds": 1e-3,
     "ms": 1e-3,
@@ -93,8 +93,5 @@ def _frame_number(cell: str) -> float:
 
 
 def image_size(width: float, height: float) -> tuple[float, float] | None:
-    return (
-        (float(width), float(height))
-        if all(1 <= side <= MAX_IMAGE_SIDE for side in (width, height))
-        else None
-    )
+    size = float(width), float(height)
+    return size if all(1 <= side <= MAX_IMAGE_SIDE for side in size) else None

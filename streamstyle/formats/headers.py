@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from streamstyle.errors import InputError
-from streamstyle.formats.fields import CONFIDENCE
+from streamstyle.formats.fields import CONFIDENCE, JOINT, Fields
 from streamstyle.formats.table import Table, find_delimiter, split_cells
 from streamstyle.pose.spellings import plain
 
@@ -17,7 +17,7 @@ _POSITION = re.compile(r"(?i)[\W_]*(position|pos|coord)?[\W_]*$")
 
 @dataclass(frozen=True)
 class Point:
-    """The columns of one joint. In a long table there is one, without a name."""
+    """The columns of one joint. In a long table, those of whichever joint a row is."""
 
     name: str
     x: int
@@ -42,20 +42,12 @@ def find_points(columns: Sequence[str]) -> list[Point]:
         confidence = next((score for score in scores if score is not None), None)
         y, z = index[f"{before}y{after}"], index.get(f"{before}z{after}")
         points.append(Point(_POSITION.sub("", name, count=1), at, y, z, confidence))
-    return _numbered(points)
+    return points
 
 
-def _numbered(points: list[Point]) -> list[Point]:
-    """`L0`, `L1`, ... become `0`, `1`, ..., if they are most of the points."""
-    matches = [re.fullmatch(r"(\D*)(\d{1,4})", point.name) for point in points]
-    prefixes = Counter(match[1] for match in matches if match).most_common(1)
-    if not prefixes or prefixes[0][1] < len(points) / 2 or re.search(r"(?i)face|hand", prefixes[0][0]):
-        return points
-    return [
-        Point(str(int(match[2])), point.x, point.y, point.z, point.confidence)
-        for point, match in zip(points, matches, strict=True)
-        if match and match[1] == prefixes[0][0]
-    ]
+def find_joint_column(columns: Sequence[str], points: list[Point]) -> str | None:
+    """The column that says which joint a row is, if the table is a long one."""
+    return Fields(columns).find([*JOINT, "id", "index"]) if 0 < len(points) < 5 else None
 
 
 def find_header(lines: list[str]) -> tuple[list[str], Table] | None:
@@ -70,7 +62,7 @@ def find_header(lines: list[str]) -> tuple[list[str], Table] | None:
         if above and _is_axis_row(columns, split_cells(above[0], delimiter)):
             columns = _joined(split_cells(above[0], delimiter), columns)
         points = find_points(columns)
-        if len(points) > 1 or (points and len(columns) > 2 and not points[0].name):
+        if len(points) > 1 or (points and not points[0].name) or find_joint_column(columns, points):
             _check_distinct(columns, points)
             # Files that were appended to repeat their header, and Vicon puts units under it.
             rows = ["" if row == line else row for row in lines[number + 1 :]]

@@ -1,12 +1,12 @@
 """Tables of joints: wide (a row for each person in each frame), long (a row for each joint), and TRC."""
 
-import re
+from dataclasses import replace
 
 import numpy as np
 
 from streamstyle.errors import InputError
 from streamstyle.formats import fields
-from streamstyle.formats.headers import Point, find_points
+from streamstyle.formats.headers import Point, find_joint_column, find_points
 from streamstyle.formats.keypoints import Keypoints
 from streamstyle.formats.table import Table
 from streamstyle.limits import MAX_JOINTS
@@ -18,9 +18,12 @@ MAX_SPARSENESS = 20  # a long table's grid of frames by joints, in multiples of 
 
 def read_joint_table(columns: list[str], table: Table) -> Keypoints:
     points, find = find_points(columns), fields.Fields(columns).find
-    unnamed = [point for point in points if not point.name]
-    joint_field = find([*fields.JOINT, "id", "index"]) if unnamed and len(points) < 5 else None
-    points = unnamed[:1] if joint_field else [point for point in points if point.name]
+    if joint_field := find_joint_column(columns, points):
+        points = [min(points, key=lambda point: len(point.name))]  # x before world_x
+        if score := find(fields.CONFIDENCE):
+            points = [replace(points[0], confidence=columns.index(score))]
+    else:
+        points = [point for point in points if point.name]
     if not points:
         raise InputError("it has x and y columns, but no column called joint, landmark or keypoint")
     person_field = fields.Fields(set(columns) - {joint_field or ""}).find(fields.PERSON)
@@ -32,6 +35,8 @@ def read_joint_table(columns: list[str], table: Table) -> Keypoints:
         "height": fields.HEIGHT,
     }
     named = {meaning: name for meaning, spellings in meanings.items() if (name := find(spellings))}
+    if "time" in named and not table.holds_numbers(columns.index(named["time"])):
+        del named["time"]  # a date in some local form; --fps will do instead
     # Frames are sometimes named after their images.
     frame_field = named.pop("frame", None)
     texts = [name for name in (joint_field, person_field, frame_field) if name]
@@ -71,7 +76,7 @@ def _coordinate_columns(points: list[Point]) -> tuple[list[int], list[int]]:
 
 def _widen(long: Keypoints, labels: list[str]) -> Keypoints:
     """Gathers the rows of each person in each frame into one."""
-    spelled = fields.convert_each(fields.person_name, labels)
+    spelled = fields.convert_each(lambda label: fields.person_name(label).lower(), labels)
     names = {name: at for at, name in enumerate(dict.fromkeys(spelled))}
     if len(names) > MAX_JOINTS:
         raise InputError(f"it names {len(names)} joints, over the limit of {MAX_JOINTS}")
@@ -85,9 +90,7 @@ def _widen(long: Keypoints, labels: list[str]) -> Keypoints:
         grid[rows, joints] = values[:, 0]
         return grid[:, [at for name, at in names.items() if name]]  # a frame without a person names no joint
 
-    long.skeleton = tuple(
-        re.sub(r"(?i)^(landmark|keypoint|joint|kp|lm)[_ ]?(?=\d+$)", "", name) for name in names if name
-    )
+    long.skeleton = tuple(name for name in names if name)
     long.points = gathered(long.points)
     long.confidence = None if long.confidence is None else gathered(long.confidence)
     long.ids = None if long.ids is None else [long.ids[row] for row in first.tolist()]
@@ -112,4 +115,6 @@ def _poses(long: Keypoints, joints: Integers) -> tuple[Integers, Integers]:
     repeats = np.empty_like(places)
     repeats[order] = places - np.maximum.accumulate(places * fresh)
     _, first, rows = np.unique(keys * (repeats.max() + 1) + repeats, return_index=True, return_inverse=True)
+    if np.mean(np.diff(joints) == 0) > 0.5:
+        return first, rows  # listed joint by joint, so the file's order is not that of time
     return np.sort(first), np.argsort(np.argsort(first))[rows]

@@ -7,6 +7,7 @@ import numpy as np
 
 from streamstyle.errors import InputError
 from streamstyle.formats import fields
+from streamstyle.formats.body import sample, typical
 from streamstyle.formats.headers import find_points
 from streamstyle.formats.keypoints import Keypoints
 from streamstyle.limits import MAX_JOINTS
@@ -54,12 +55,17 @@ def _from_lists(joints: list[Any]) -> Floats:
 
 
 def _split_confidence(values: Floats, skeleton: Any) -> Keypoints:
-    """A third value is a confidence, unless it goes well below zero, as only a depth does."""
+    """A third value is a confidence, unless it often leaves the range of one, as only a depth does."""
     if values.shape[2] < 2:
         raise InputError("a joint has one value, not x and y")
     if values.shape[2] > 3:
         return Keypoints(values[..., :3], skeleton, confidence=values[..., 3])
-    if values.shape[2] == 2 or np.mean((values[..., 2] < 0) & (values[..., 2] != -1)) > 0.1:
+    last = sample(values)[..., -1]
+    in_metres = typical(np.abs(sample(values)[..., :2])) < 10
+    if (
+        values.shape[2] == 2
+        or np.mean(((last < 0) & (last != -1)) | (last > (1.5 if in_metres else 100))) > 0.1
+    ):
         return Keypoints(values, skeleton)
     return Keypoints(values[..., :2], skeleton, confidence=values[..., 2])
 

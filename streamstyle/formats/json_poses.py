@@ -107,6 +107,11 @@ def read_json(text: str) -> Keypoints:
     if not isinstance(document, dict):
         return read_records(document, {})
     name = fields.Fields(document).find(LISTS)
+    if not name and len(document) > 1 and all(re.search(r"\d", key) for key in document):
+        numbers = fields.frame_numbers(list(document))  # a map from each image's name to its record
+        if numbers is not None and all(isinstance(value, dict | list) for value in document.values()):
+            order, values = np.argsort(numbers), list(document.values())
+            return read_records([values[at] for at in order], {}, numbers[order].astype(int).tolist())
     records = document[name] if name and isinstance(document[name], list) else [document]
     if name == "instance_info" and records and "instances" not in records[0]:
         records = [{"instances": records}]  # MMPose on a single image
@@ -122,6 +127,7 @@ def read_records(records: list[Any], header: Record, numbers: Iterable[int] | No
     if records and not people.recognised:
         raise InputError("it is JSON, but has no list of keypoints, landmarks or joints")
     about = _about(header, records)
+    is_ours = "v" in about and "skeleton" in about
     keypoints = stack_points(people.points, people.scores, about.get("skeleton"))
     keypoints.ids = people.ids if any(people.ids) else None
     # Without numbers of its own, a record with a time may be one of several people at that time.
@@ -129,14 +135,15 @@ def read_records(records: list[Any], header: Record, numbers: Iterable[int] | No
         keypoints.frames = fields.frame_numbers(people.frames)
     if people.time_field and None not in people.times:
         keypoints.times = np.array([_seconds(time) for time in people.times])
-        keypoints.time_unit = 1.0 if "v" in about else fields.TIME[plain(people.time_field)]
+        keypoints.time_unit = 1.0 if is_ours else fields.TIME[plain(people.time_field)]
     find = fields.Fields(about).find
     if rate := find(fields.FPS):
         keypoints.fps = float(about[rate] or 0)
     width, height = find([*fields.WIDTH, "width"]), find([*fields.HEIGHT, "height"])
     if sides := about.get("size") or (width and height and (about[width], about[height])):
         keypoints.size = fields.image_size(*sides)
-        keypoints.space = "fractions" if "v" in about and keypoints.size else "unknown"
+    if is_ours:
+        keypoints.space = "fractions" if keypoints.size else "standard"
     if people.openpose:
         keypoints.candidates = OPENPOSE
     if keypoints.frames is not None and people.by_image:
@@ -188,7 +195,8 @@ class _People:
 
     def add(self, number: int, record: Record | list[Record], numbered: bool) -> None:
         if isinstance(record, list):
-            record = {"people": record}
+            has_people = not record or (isinstance(record[0], dict) and "x" not in record[0])
+            record = {"people" if has_people else "keypoints": record}
         keys = _keys(tuple(record))
         self.time_field = self.time_field or keys.time
         self.numbered |= numbered or keys.frame is not None

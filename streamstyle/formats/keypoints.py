@@ -11,7 +11,7 @@ class Keypoints:
     """One row for each person in each frame.
 
     points: (rows, joints, 2 or 3), in the file's own units and axes.
-    skeleton: a known skeleton, or a name for each joint (digits, if they are only numbered), or None.
+    skeleton: a known skeleton, or a name for each joint, or None.
     candidates: the skeletons that this format can hold, where that is fewer than all.
     frames, times: (rows,) frame numbers and times, where the file has them.
     time_unit: seconds in one unit of `times`, if the file says.

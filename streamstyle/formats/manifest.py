@@ -9,6 +9,7 @@ from typing import Any
 
 from streamstyle.errors import InputError
 from streamstyle.formats.options import ReadOptions, parse_fps, parse_joints, parse_size, parse_skeleton
+from streamstyle.formats.table import MISSING
 from streamstyle.formats.text import read_bytes
 
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # what editors and spreadsheets save
@@ -41,7 +42,7 @@ def read_manifest(path: str | Path) -> list[ManifestRow]:
         raise InputError(f"{path}: {error.strerror}") from error
     except (InputError, csv.Error) as error:
         raise InputError(f"{path}: {error}") from error
-    rows = [_row(path, line, names, cells) for line, cells in table if any(cells)]
+    rows = [_row(path, line, names, cells) for line, cells in table if _is_entry(cells, names)]
     if not rows:
         raise InputError(f"{path}: the manifest lists no files")
     return rows
@@ -69,6 +70,11 @@ def _find_header(lines: list[str]) -> tuple[int, str, list[str]]:
     raise InputError("a manifest needs a header row with a column called 'file'")
 
 
+def _is_entry(cells: list[str], names: list[str]) -> bool:
+    """Not an empty row, a comment, or the header again where manifests were joined."""
+    return any(cells) and not cells[0].startswith("# ") and [cell.lower() for cell in cells] != names
+
+
 def _row(manifest: Path, line: int, names: list[str], cells: list[str]) -> ManifestRow:
     where = f"{manifest}, line {line}"
     if any(cells[len(names) :]):
@@ -76,7 +82,7 @@ def _row(manifest: Path, line: int, names: list[str], cells: list[str]) -> Manif
     columns = {name: cell for name, cell in zip(names, cells + [""] * len(names), strict=False) if name}
     if not columns["file"]:
         raise InputError(f"{where}: the 'file' cell is empty")
-    given = dict(columns)
+    given = {name: cell for name, cell in columns.items() if not MISSING.fullmatch(cell)}
     if not given.get("size") and given.get("width") and given.get("height"):
         given["size"] = f"{given['width']}x{given['height']}"
     try:

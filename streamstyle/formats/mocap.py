@@ -42,7 +42,7 @@ def read_trc(lines: list[str]) -> Keypoints:
 def read_bvh(lines: list[str]) -> Keypoints:
     bvh = import_extra("pymotion.io.bvh", "mocap").BVH()
     tidy = [line.strip() for line in lines if line.strip()]
-    start = next((at + 1 for at, line in enumerate(tidy) if line.startswith("Frame Time")), len(tidy))
+    start = next((at + 1 for at, line in enumerate(tidy) if re.match(r"Frame\s+Time", line)), len(tidy))
     channels = sum(len(line.split()) - 2 for line in tidy[:start] if line.startswith("CHANNELS"))
     nodes = sum(line.startswith(("ROOT", "JOINT")) for line in tidy[:start])
     rows = tidy[start:]
@@ -52,7 +52,11 @@ def read_bvh(lines: list[str]) -> Keypoints:
         if (count := len(row.split())) != channels:
             raise InputError(f"frame {number} has {count} values, where its joints have {channels} channels")
     # The library opens only paths, stops at a space in a name, and trusts the stated number of frames.
-    head = re.sub(r"(?m)^(ROOT|JOINT)\s+([^{\n]*)\{?", _one_word, "\n".join(tidy[:start]))
+    head = re.sub(
+        r"(?m)^(ROOT|JOINT)\s+([^{\n]*)\{?",
+        _one_word,
+        "\n".join(" ".join(line.split()) for line in tidy[:start]),
+    )
     head = re.sub(r"(?m)^Frames\s*:.*", f"Frames: {len(rows)}", head)
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder, "motion.bvh")

@@ -1,5 +1,6 @@
 """Picks our thirteen joints out of a file's points."""
 
+import re
 from functools import lru_cache
 
 import numpy as np
@@ -9,6 +10,7 @@ from streamstyle.formats.body import misfit, sample
 from streamstyle.formats.keypoints import Keypoints, Unsaid
 from streamstyle.formats.markers import marker_hips, marker_joints
 from streamstyle.formats.options import ReadOptions
+from streamstyle.limits import MAX_NAME_LENGTH
 from streamstyle.pose.joints import HEAD, HIP, JOINT_NAMES, JOINTS, Floats
 from streamstyle.pose.skeletons import SKELETONS, locate_joints
 from streamstyle.pose.spellings import Names, plain
@@ -40,9 +42,9 @@ def pick_joints(keypoints: Keypoints, options: ReadOptions) -> tuple[Floats, Flo
             f"none of its joints' names is known ({_some(keypoints.skeleton)}): "
             "say which is which with --joints left_hip=NAME,... or pass --skeleton"
         )
-    if legs := [name for name in absent if name in JOINT_NAMES[HIP:]]:
+    if limbs := [name for name in absent if name != JOINT_NAMES[HEAD]]:
         keypoints.notes.append(
-            f"no joint or marker gives {', '.join(legs)}; if some do, name them with --joints {legs[0]}=NAME"
+            f"no joint or marker gives {', '.join(limbs)}; if some do, name them with --joints {limbs[0]}=NAME"
         )
     return joints, None if keypoints.confidence is None else keypoints.confidence[:, index]
 
@@ -86,20 +88,28 @@ def _locate(keypoints: Keypoints, options: ReadOptions) -> tuple[int, ...]:
         return locate_joints(options.skeleton)[1]
     if isinstance(own, str):
         return _matching(own, count)
-    numbers = [int(name) for name in own] if own and all(name.isdecimal() for name in own) else None
-    if (
-        own
-        and not numbers
-        and (max(_by_name(own)) >= 0 or not options.skeleton or keypoints.space == "markers")
-    ):
+    if own and (max(_by_name(own)) >= 0 or keypoints.space == "markers"):
         return _by_name(own)
-    if numbers and sorted(numbers) not in (list(range(count)), list(range(1, count + 1))):
-        if not options.skeleton:
-            raise Unsaid("it numbers only some joints of a skeleton: pass --skeleton, such as mediapipe33")
-        return tuple(numbers.index(at) if at in numbers else -1 for at in locate_joints(options.skeleton)[1])
-    order = np.argsort(numbers) if numbers else np.arange(count)
-    index = _matching(options.skeleton or _recognise(keypoints, order), count)
-    return tuple(int(order[at]) if at >= 0 else -1 for at in index)
+    places = _numbered(own) if own else dict(enumerate(range(count)))
+    if not places and not options.skeleton:
+        return (-1,) * JOINTS
+    places = places or dict(enumerate(range(count)))
+    if min(places) <= 1 and max(places) - min(places) == len(places) - 1:
+        order = [places[number] for number in sorted(places)]
+        index = _matching(options.skeleton or _recognise(keypoints, order), len(order))
+        return tuple(order[at] if at >= 0 else -1 for at in index)
+    if not options.skeleton:
+        raise Unsaid("it numbers only some joints of a skeleton: pass --skeleton, such as mediapipe33")
+    return tuple(places.get(at, -1) for at in locate_joints(options.skeleton)[1])
+
+
+def _numbered(names: tuple[str, ...]) -> dict[int, int]:
+    """The place of each number, in names such as `L0`, `L1`, ... Those of faces and hands are left out."""
+    series: dict[str, dict[int, int]] = {}
+    for at, name in enumerate(names):
+        if match := re.fullmatch(r"(?i)(?!.*(?:face|hand))(\D*)(\d{1,4})", name[:MAX_NAME_LENGTH]):
+            series.setdefault(match[1], {})[int(match[2])] = at
+    return max(series.values(), key=len, default={})
 
 
 def _matching(skeleton: str | tuple[str, ...], count: int) -> tuple[int, ...]:
@@ -110,7 +120,7 @@ def _matching(skeleton: str | tuple[str, ...], count: int) -> tuple[int, ...]:
     return index
 
 
-def _recognise(keypoints: Keypoints, order: np.ndarray) -> str:
+def _recognise(keypoints: Keypoints, order: list[int]) -> str:
     """The count alone does not name a skeleton, but the wrong one makes a body of impossible proportions."""
     count = len(order)
     names = [name for name in keypoints.candidates or SKELETONS if SKELETONS[name][0] == count]

@@ -5,15 +5,18 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from operator import itemgetter
 
 import numpy as np
 
 from streamstyle.errors import InputError
 from streamstyle.formats.fields import clock_seconds
+from streamstyle.formats.text import check_size
 from streamstyle.pose.joints import Floats
 
 DELIMITERS = "\t;|,"  # the comma last, since beside any other it is a decimal comma
-MISSING = frozenset({"", "na", "n/a", "#n/a", "none", "null", "-", "--", "?", "-nan(ind)", "<na>"})
+# What scripts and spreadsheets write for a value that they lack.
+MISSING = re.compile(r"(?i)|n/?a|<na>|none|null|-{1,2}|\?|-?nan(\(ind\))?|#n/a|#[a-z/0]+[!?]")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+")
 
 
@@ -47,12 +50,14 @@ class Table:
     def rows(self) -> list[str]:
         """Without empty rows and comments."""
         filler = ' \t"\xa0\x1a' + (self.delimiter or "")
-        return [line for line in self.lines if line.lstrip(filler)[:1] not in "#"]
+        return [line for line in self.lines if line.lstrip(filler) and line[:2] not in ("# ", "##", "#")]
 
     def read(self, numeric: Sequence[int], textual: Sequence[int] = ()) -> tuple[Floats, list[list[str]]]:
         """(rows, numeric columns) with NaN for empty cells, and each textual column."""
         if not self.rows:
             raise InputError("it has no rows under its header")
+        # A few bytes of text could otherwise ask for a row of thousands of numbers.
+        check_size(len(self.rows) * len(numeric) * 2)
         kinds = [("numbers", float, (len(numeric),)), *((f"text{at}", object) for at in textual)]
         try:
             grid = np.loadtxt(
@@ -62,20 +67,47 @@ class Table:
             return self._read_untidy(numeric, textual)
         return grid["numbers"], [grid[f"text{at}"].tolist() for at in textual]
 
+    def holds_numbers(self, column: int) -> bool:
+        """Judged by the first rows."""
+        cells = [(split_cells(row, self.delimiter)[column:] or [""])[0] for row in self.rows[:5]]
+        return any(map(is_number, cells))
+
     def _read_untidy(self, numeric: Sequence[int], textual: Sequence[int]) -> tuple[Floats, list[list[str]]]:
-        """Cell by cell, for what NumPy refuses: gaps, short rows, decimal commas and clock times."""
-        width = max(*numeric, *textual, 0) + 1
-        grid = [(split_cells(row, self.delimiter) + [""] * width)[:width] for row in self.rows]
-        cells = [row[at] for row in grid for at in numeric]
-        decimal_comma = _has_decimal_commas(cells[:: len(cells) // 997 + 1])
-        numbers = np.empty((len(grid), len(numeric)))
-        for number, row in enumerate(grid):
+        """Row by row, for what NumPy refuses: gaps, short rows, decimal commas and clock times."""
+        width, pick = max(*numeric, *textual, 0) + 1, itemgetter(*numeric)
+        some = self.rows[:: len(self.rows) // 20 + 1]
+        decimal_comma = _has_decimal_commas([cell for row in some for cell in pick(self._cells(row, width))])
+        numbers = np.empty((len(self.rows), len(numeric)))
+        texts: list[list[str]] = [[] for _ in textual]
+        for number, row in enumerate(self.rows):
+            cells = self._cells(row, width)
             try:
-                numbers[number] = [_number(row[at], decimal_comma) for at in numeric]
+                numbers[number] = _numbers(pick(cells), decimal_comma)
             except ValueError as error:
-                line = self.first_line + self.lines.index(self.rows[number])
-                raise InputError(f"line {line}: {error}") from error
-        return numbers, [[row[at] for row in grid] for at in textual]
+                raise InputError(f"line {self.first_line + self.lines.index(row)}: {error}") from error
+            for text, at in zip(texts, textual, strict=True):
+                text.append(cells[at])
+        return numbers, texts
+
+    def _cells(self, row: str, width: int) -> list[str]:
+        cells = split_cells(row, self.delimiter)
+        return cells + [""] * (width - len(cells))
+
+
+def is_number(cell: str) -> bool:
+    """A missing number is one too."""
+    try:
+        _number(cell, cell.rfind(",") > cell.rfind("."))
+    except ValueError:
+        return False
+    return True
+
+
+def _numbers(cells: Sequence[str], decimal_comma: bool) -> list[float]:
+    try:
+        return list(map(float, "\n".join(cells).replace(",", ".").split("\n") if decimal_comma else cells))
+    except ValueError:
+        return [_number(cell, decimal_comma) if cell else np.nan for cell in cells]
 
 
 def _has_decimal_commas(cells: list[str]) -> bool:
@@ -87,13 +119,8 @@ def _has_decimal_commas(cells: list[str]) -> bool:
 
 
 def _number(cell: str, decimal_comma: bool) -> float:
-    if not cell:
-        return np.nan
-    try:
-        return float(cell.replace(",", ".") if decimal_comma else cell)
-    except ValueError:
-        text = cell.strip().lstrip("'").replace("\u2212", "-")
-    if text.lower() in MISSING:
+    text = cell.strip().lstrip("'").replace("\u2212", "-")
+    if MISSING.fullmatch(text):
         return np.nan
     digits = re.sub(r"(?<=\d)[\s'\u2019](?=\d{3})", "", text)
     if decimal_comma:
@@ -102,5 +129,5 @@ def _number(cell: str, decimal_comma: bool) -> float:
         digits = digits.replace(",", "")
     try:
         return clock_seconds(text) if ":" in text else float(digits)
-    except ValueError:
+    except (ValueError, OverflowError):
         raise ValueError(f"{cell[:40]!r} is not a number") from None
