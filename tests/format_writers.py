@@ -17,7 +17,10 @@ def layout(text, count):
     return names + ["-"] * (count - len(names))
 
 
-COCO = "head - - - - l_shoulder r_shoulder l_elbow r_elbow l_wrist r_wrist l_hip r_hip l_knee r_knee l_ankle r_ankle"
+COCO = (
+    "head - - - - l_shoulder r_shoulder l_elbow r_elbow l_wrist r_wrist "
+    "l_hip r_hip l_knee r_knee l_ankle r_ankle"
+)
 OPENPOSE_ARMS = "head neck r_shoulder r_elbow r_wrist l_shoulder l_elbow l_wrist"
 LEGS = "r_hip r_knee r_ankle l_hip l_knee l_ankle"
 KINECT = (
@@ -315,7 +318,8 @@ def bvh(path, joints):
     offsets = np.concatenate([root, joints - root, 0 * joints[:, :2]], axis=1) * 100
     rows = "".join(" ".join(map(str, row.ravel())) + "\n" for row in np.dstack([offsets, 0 * offsets]))
     path.write_text(
-        f"HIERARCHY\nROOT Hips\n{block}{tree}}}\nMOTION\nFrames: {len(joints)}\nFrame Time: {1 / FPS}\n{rows}\n\n"
+        f"HIERARCHY\nROOT Hips\n{block}{tree}}}\nMOTION\n"
+        f"Frames: {len(joints)}\nFrame Time: {1 / FPS}\n{rows}\n\n"
     )
     return ReadOptions()
 

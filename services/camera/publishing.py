@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import ExitStack
 from pathlib import Path
 
 from streamstyle.errors import InputError
@@ -18,29 +19,48 @@ from streamstyle.video.tracker import Tracker
 from ..progress import track
 from .live import LiveCamera
 
+Pictures = Iterable[tuple[float, Picture]]
+
+# Without the user's name, password, path or query: any of them may be a secret.
+_HOST = re.compile(r"(?s)[a-zA-Z][\w+.-]*://(?:.*@)?([^/?#]*)")
+_VIDEO_ON_THE_WEB = re.compile(r"(?i)https?://[^?#]*\.(mp4|m4v|mov|avi|mkv|webm)([?#].*)?")
+
 
 def publish_camera(
     origin: str, source: str | None, endpoint: str, keys: ClientKeys | None, people: int
 ) -> None:
     """Returns at the end of a video; a live camera runs until it is interrupted."""
-    device = re.fullmatch(r"(?:/dev/video)?([0-9]{1,4})", origin)
-    # Not the user's name, password, path or query: any of them may be a secret.
-    host = re.match(r"(?s)[a-zA-Z][\w+.-]*://(?:.*@)?([^/?#]*)", origin)
-    if device or host:
-        name = f"camera{device[1]}" if device else printable(host and host[1])[:MAX_NAME_LENGTH] or "stream"
-        with (
-            Tracker(people) as tracker,
-            Publisher(source or name, endpoint, skeleton=SKELETON, keys=keys) as publisher,
-            LiveCamera(int(device[1]) if device else origin, name) as camera,
-        ):
-            publish_pictures(camera, tracker, publisher)
-        return
-    path = Path(origin)
-    with _open_video(path) as capture, Tracker(people) as tracker:
-        name = source or source_names([path])[0]
-        with Publisher(name, endpoint, skeleton=SKELETON, keys=keys, recorded=True) as publisher:
-            if not publish_pictures(track(capture, "Finding people", capture.length), tracker, publisher):
-                raise InputError(f"{printable(path)}: {UNDECODABLE}")
+    device, host = re.fullmatch(r"(?:/dev/video)?([0-9]{1,4})", origin), _HOST.match(origin)
+    with ExitStack() as stack:
+        video: Capture | None = None
+        if device:
+            name = f"camera{device[1]}"
+        elif host:
+            name = printable(host[1])[:MAX_NAME_LENGTH] or "stream"
+            video = _open_download(origin)
+        else:
+            name, video = source_names([Path(origin)])[0], _open_video(Path(origin))
+        tracker = stack.enter_context(Tracker(people))
+        publisher = stack.enter_context(
+            Publisher(source or name, endpoint, skeleton=SKELETON, keys=keys, recorded=video is not None)
+        )
+        if video is None:
+            pictures: Pictures = stack.enter_context(LiveCamera(int(device[1]) if device else origin, name))
+        else:
+            pictures = track(stack.enter_context(video), "Finding people", video.length)
+        if not publish_pictures(pictures, tracker, publisher):
+            raise InputError(f"{name}: {UNDECODABLE}")
+
+
+def _open_download(address: str) -> Capture | None:
+    """None if the address is that of a stream, which has no length."""
+    if not _VIDEO_ON_THE_WEB.fullmatch(address):
+        return None
+    capture = Capture(address)
+    if capture.length is None:
+        capture.close()
+        return None
+    return capture
 
 
 def _open_video(path: Path) -> Capture:
@@ -57,9 +77,7 @@ def _open_video(path: Path) -> Capture:
     return capture
 
 
-def publish_pictures(
-    pictures: Iterable[tuple[float, Picture]], tracker: Tracker, publisher: Publisher
-) -> int:
+def publish_pictures(pictures: Pictures, tracker: Tracker, publisher: Publisher) -> int:
     """Returns how many there were."""
     count = 0
     for t, picture in pictures:

@@ -115,6 +115,6 @@ def _poses(long: Keypoints, joints: Integers) -> tuple[Integers, Integers]:
     repeats = np.empty_like(places)
     repeats[order] = places - np.maximum.accumulate(places * fresh)
     _, first, rows = np.unique(keys * (repeats.max() + 1) + repeats, return_index=True, return_inverse=True)
-    if np.mean(np.diff(joints) == 0) > 0.5:
+    if np.count_nonzero(np.diff(joints)) < len(joints) / 2:
         return first, rows  # listed joint by joint, so the file's order is not that of time
     return np.sort(first), np.argsort(np.argsort(first))[rows]

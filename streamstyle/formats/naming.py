@@ -44,7 +44,8 @@ def pick_joints(keypoints: Keypoints, options: ReadOptions) -> tuple[Floats, Flo
         )
     if limbs := [name for name in absent if name != JOINT_NAMES[HEAD]]:
         keypoints.notes.append(
-            f"no joint or marker gives {', '.join(limbs)}; if some do, name them with --joints {limbs[0]}=NAME"
+            f"no joint or marker gives {', '.join(limbs)}; "
+            f"if some do, name them with --joints {limbs[0]}=NAME"
         )
     return joints, None if keypoints.confidence is None else keypoints.confidence[:, index]
 

@@ -8,7 +8,7 @@ from streamstyle.formats.keypoints import Keypoints, Unsaid
 from streamstyle.formats.options import MAX_FPS, MIN_FPS
 from streamstyle.pose.joints import Floats
 
-# A step between frames of 5 to 125 a second is a plausible one in only one of these, or first in it.
+# Times that are not in seconds are read in the first of these that gives 5 to 125 frames a second.
 FINE_UNITS = {"milliseconds": 1e-3, "microseconds": 1e-6, "ticks of 100 ns": 1e-7, "nanoseconds": 1e-9}
 
 
@@ -55,10 +55,10 @@ def _own_times(keypoints: Keypoints) -> Floats | None:
 
 
 def _unit(keypoints: Keypoints, step: float) -> float | None:
-    if step * (keypoints.time_unit or 1) < 1:
+    if keypoints.time_unit or step < 1:
         return keypoints.time_unit or 1
     for name, unit in FINE_UNITS.items():
-        if keypoints.time_unit is None and 1 / 125 <= step * unit <= 1 / 5:
+        if 1 / 125 <= step * unit <= 1 / 5:
             keypoints.notes.append(f"times read as {name}, which gives {1 / (step * unit):.4g} fps")
             return unit
     return None

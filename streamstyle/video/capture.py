@@ -43,8 +43,11 @@ class Capture:
             last = stamp if stamp > last else last + step  # some containers leave frames unstamped
             yield last, picture
 
+    def close(self) -> None:
+        self._video.release()
+
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._video.release()
+        self.close()

@@ -1,0 +1,104 @@
+import json
+
+import format_writers as writers
+import numpy as np
+import pytest
+from format_writers import FPS, SIZE, lines, scored, spread
+
+from streamstyle.errors import InputError
+from streamstyle.formats.options import ReadOptions
+from streamstyle.formats.reading import read_clip
+
+RATE = ReadOptions(fps=FPS)
+
+
+def test_openpose_with_bare_nan_empty_people_gaps_and_stray_files(path, flat):
+    writers.openpose(path, flat[:12])
+    first = path / "cam2_0_keypoints.json"
+    first.write_text(first.read_text().replace(str(flat[0, 0, 0]), "-nan"))
+    (path / "cam2_1_keypoints.json").write_text('{"people": [{"pose_keypoints_2d": []}]}')
+    (path / "cam2_2_keypoints.json").unlink()
+    for stray in ("calibration2.json", "._cam2_3_keypoints.json", "notes.txt"):
+        (path / stray).write_text("not a frame")
+    clip = read_clip(path, RATE)
+    np.testing.assert_allclose(clip.times * FPS, [0, *range(3, 12)])
+    assert np.isnan(clip.joints[0, 0]).all() and clip.ids is None
+    np.testing.assert_allclose(clip.joints[1:], flat[3:12])
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [("cam3_0_keypoints.json", "several cameras"), ("cam2_7_keypoints.json", "cam2_7.*not valid")],
+)
+def test_a_folder_with_another_camera_or_a_cut_file(path, flat, name, cause):
+    writers.openpose(path, flat)
+    (path / name).write_text('{"people": [')
+    with pytest.raises(InputError, match=cause):
+        read_clip(path, RATE)
+
+
+def test_one_frame_of_a_folder(path, flat):
+    writers.openpose(path, flat[:2])
+    with pytest.raises(InputError, match=r"single frame.*folder"):
+        read_clip(path / "cam2_1_keypoints.json")
+
+
+@pytest.mark.parametrize(
+    ("idx", "ids"), [((3, 5), ("3", "5") * 4), (([0.0], [0.0]), None), (([[0.0], [0.0]], [0.0]), None)]
+)
+def test_alphapose_ids_count_only_when_it_followed_people(path, flat, idx, ids):
+    records = [
+        {"image_id": f"{at}.jpg", "keypoints": (points + 100 * person).ravel().tolist(), "idx": idx[person]}
+        for at, points in enumerate(scored(spread(flat[:4], "coco17"), 1.3))
+        for person in range(2)
+    ]
+    path.write_text(json.dumps(records).replace("101.3", "1.3"))
+    assert read_clip(path, RATE).ids == ids
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        lambda frames: frames,
+        lambda frames: [[{"x": x, "y": y} for x, y in frame] for frame in frames],
+        lambda frames: {f"{at}.png": {"bodies": [{"joints": frames[at]}]} for at in range(len(frames))[::-1]},
+    ],
+)
+def test_bare_layouts_of_json(path, flat, document):
+    path.write_text(json.dumps(document(spread(flat, "coco17").tolist())))
+    np.testing.assert_allclose(read_clip(path, RATE).joints, flat)
+
+
+def test_lines_of_frames_keep_ids_and_gaps_and_hold_one_source(path, flat):
+    people = [[None, *person[1:]] for person in spread(flat[:2], "coco17").tolist()]
+    records = [{"v": 1, "t": t, "skeleton": "coco17", "joints": people, "ids": [1, "b"]} for t in (5, 6)]
+    lines(path, records)
+    clip = read_clip(path)
+    assert (clip.ids, clip.times.tolist()) == (("1", "b", "1", "b"), [5, 5, 6, 6])
+    assert np.isnan(clip.joints[:, 0]).all()
+    lines(path, [{**record, "source": str(at)} for at, record in enumerate(records)])
+    with pytest.raises(InputError, match="differ in their source"):
+        read_clip(path)
+
+
+def test_ultralytics_ids_and_the_folder_above_its_labels(path, flat):
+    path.mkdir()
+    options = writers.ultralytics(path / "labels", flat)
+    assert set(read_clip(path, options).ids) == {"4"}
+    first = path / "labels" / "walk_1.txt"
+    first.write_text(first.read_text().removesuffix(" 4\n"))
+    assert read_clip(path, options).ids is None
+
+
+def test_appended_ultralytics_frames_cannot_be_told_apart(path, flat, tmp_path):
+    writers.ultralytics(path, flat)
+    (tmp_path / "all.txt").write_text("".join(file.read_text() for file in path.iterdir()))
+    with pytest.raises(InputError, match="no frame boundaries"):
+        read_clip(tmp_path / "all.txt", ReadOptions(fps=FPS, size=SIZE))
+
+
+def test_a_clip_is_never_unpickled(path, flat):
+    with path.open("wb") as file:
+        np.savez(file, joints=flat, names=np.array([print] * 13, object), fps=FPS)
+    with pytest.raises(InputError, match="arrays cannot be read"):
+        read_clip(path)
