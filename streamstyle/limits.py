@@ -8,3 +8,5 @@ MAX_TRACKS = 50_000  # about 1 GB with the walking model
 MAX_SOURCE_TRACKS = 1024  # so that one tracker with unstable ids cannot take every slot
 MAX_MESSAGE_BYTES = 1 << 20  # a crowd of 256 whole-body skeletons is 0.4 MB in binary, 0.95 MB as lists
 MAX_PART_BYTES = 4 << 20  # ZeroMQ drops the connection at this, before it has allocated anything
+MAX_MODELS = 16  # loaded at once
+MAX_SKELETONS = 4096  # distinct joint lists remembered; past it they are looked up afresh

@@ -15,6 +15,7 @@ JOINTS = len(JOINT_NAMES)
 # Each left joint is followed by its right one.
 HEAD, SHOULDER, ELBOW, WRIST, HIP, KNEE, ANKLE = 0, 1, 3, 5, 7, 9, 11
 OPPOSITE = np.array([0, 2, 1, 4, 3, 6, 5, 8, 7, 10, 9, 12, 11])
+MIRROR = np.array([-1, 1, 1])  # for poses whose x is the person's left
 BONES = (
     (0, 1),
     (0, 2),

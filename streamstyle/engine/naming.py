@@ -1,0 +1,38 @@
+"""Track names: the tracker's id, with a suffix if that id has named a track of the source before."""
+
+from collections import OrderedDict
+
+from streamstyle.limits import MAX_NAME_LENGTH
+
+REMEMBERED_NAMES = 1 << 17  # the least recently used are forgotten; over twice the tracks that can be live
+
+
+class TrackNames:
+    """Holds only hashes and counts, so no id outlives its track."""
+
+    def __init__(self) -> None:
+        self._uses: OrderedDict[int, int] = OrderedDict()
+        self._live: set[tuple[str, str]] = set()
+
+    def give(self, source: str, person: str | None) -> str:
+        """Without an id, tracks are numbered from 1."""
+        while True:
+            uses = self._use(source, person)
+            if person is None:
+                name = str(uses)
+            else:
+                suffix = f"~{uses}" if uses > 1 else ""
+                name = person[: MAX_NAME_LENGTH - len(suffix)] + suffix
+            if (name == person or self._use(source, name) == 1) and (source, name) not in self._live:
+                self._live.add((source, name))
+                return name
+
+    def release(self, source: str, name: str) -> None:
+        self._live.remove((source, name))
+
+    def _use(self, source: str, name: str | None) -> int:
+        key = hash((source, name))
+        uses = self._uses[key] = self._uses.pop(key, 0) + 1
+        if len(self._uses) > REMEMBERED_NAMES:
+            self._uses.popitem(last=False)
+        return uses

@@ -1,0 +1,52 @@
+"""A 3D clip as another tracker might have seen it: the same motion, with the joints placed differently."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+
+from streamstyle.learning.references import body_axes, frame_rate, standing_length
+from streamstyle.pose.clip import Clip
+from streamstyle.pose.joints import HEAD, HIP, JOINTS, MIRROR, OPPOSITE, SHOULDER
+
+ADULT_STANDING_LENGTH = 1.3  # metres; offsets shrink with the person
+
+
+@dataclass(frozen=True)
+class TrackerRange:
+    """Ranges of an adult's offsets, in metres or as factors."""
+
+    head_forward: tuple[float, float] = (-0.03, 0.15)
+    head_lower: tuple[float, float] = (0.0, 0.0)
+    hip_width: tuple[float, float] = (0.7, 1.7)
+    hip_lower: tuple[float, float] = (-0.04, 0.12)
+    shoulder_width: tuple[float, float] = (0.85, 1.15)
+    elsewhere: tuple[float, float] = (0.015, 0.03)  # RMS length of every joint's own offset
+    smoothing: tuple[float, float] = (0.0, 0.0)  # seconds
+
+
+OTHER_TRACKERS = TrackerRange()
+# Training also covers a nose for a head, and trackers that smooth.
+TRAINING_TRACKERS = TrackerRange(
+    head_lower=(-0.03, 0.15), hip_width=(0.7, 2.0), shoulder_width=(0.85, 1.35), smoothing=(0.0, 0.05)
+)
+
+
+def as_another_tracker(clip: Clip, rng: np.random.Generator, ranges: TrackerRange = OTHER_TRACKERS) -> Clip:
+    offsets = rng.normal(size=(JOINTS, 3)) * rng.uniform(*ranges.elsewhere) / np.sqrt(3)
+    offsets = (offsets + offsets[OPPOSITE] * MIRROR) / np.sqrt(2)
+    offsets[HEAD] += (0, -rng.uniform(*ranges.head_lower), rng.uniform(*ranges.head_forward))
+    offsets[HIP : HIP + 2, 1] -= rng.uniform(*ranges.hip_lower)
+    offsets *= standing_length(clip.joints) / ADULT_STANDING_LENGTH
+    joints = clip.joints + offsets @ body_axes(clip, turning=True).swapaxes(1, 2)
+    for left, widths in ((HIP, ranges.hip_width), (SHOULDER, ranges.shoulder_width)):
+        extra = (
+            np.nan_to_num(clip.joints[:, left] - clip.joints[:, left + 1]) * (rng.uniform(*widths) - 1) / 2
+        )
+        joints[:, left] += extra
+        joints[:, left + 1] -= extra
+    frames = rng.uniform(*ranges.smoothing) * frame_rate(clip)
+    if frames > 0.3:
+        smooth = gaussian_filter1d(joints, frames, axis=0, mode="nearest", truncate=2.5)
+        joints = np.where(np.isnan(smooth), joints, smooth)
+    return replace(clip, joints=joints.astype(np.float32))

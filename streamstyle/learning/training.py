@@ -1,0 +1,70 @@
+"""Examples in, a model out."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from streamstyle.errors import InputError
+from streamstyle.learning.examples import Example, Progress, no_progress, plain
+from streamstyle.learning.fitting import check_classes, fit_classifier, fit_styles
+from streamstyle.learning.observations import Observations, observe
+from streamstyle.model.checks import check_model
+from streamstyle.model.file import bundled_names, load_model
+from streamstyle.model.model import Measure, Model
+from streamstyle.model.reference import Reference
+
+# Homology costs fifty times as much a frame, and its features fill twenty times the memory.
+CAMERAS = {"resection": 8, "homology": 4}
+
+
+def untrained_model(
+    action: str, measure: Measure, reference: Reference | None = None, name: str = "model"
+) -> Model:
+    """A model with no classifier yet, on the user's reference or the action's bundled one."""
+    card = {}
+    if reference is None:
+        actions = [name.removesuffix("-resection") for name in bundled_names() if name.endswith("-resection")]
+        if plain(action) not in actions:
+            raise InputError(
+                f"no reference is bundled for the action {action!r}: pass --reference with a clip of one"
+                f" repetition, or --action with one of {', '.join(actions)}"
+            )
+        bundled = load_model(f"{plain(action)}-resection")
+        reference, card = bundled.reference, {"reference": bundled.card["reference"]}
+    model = Model(name, measure, reference, card=card)
+    check_model(model)
+    return model
+
+
+def observe_for_training(
+    examples: Sequence[Example], model: Model, seed: int = 0, progress: Progress = no_progress
+) -> Observations:
+    check_classes(examples)
+    observations = observe(examples, model, CAMERAS[model.measure], seed=seed, progress=progress)
+    found = {examples[index].label for index in np.unique(observations.example)}
+    if lost := sorted({example.label for example in examples} - found):
+        which = f"any of the {len(examples)} clips" if not found else f"any clip of the class {lost[0]!r}"
+        raise InputError(
+            f"the action {model.action!r} was never found in {which}: check --action, that the frame rate is"
+            " right, and that the legs are in view"
+        )
+    return observations
+
+
+def fit_model(model: Model, observations: Observations, examples: Sequence[Example], seed: int = 0) -> Model:
+    """`model` with a classifier for the examples that `observations` covers."""
+    classifier = fit_classifier(observations, examples, model.measure, seed=seed)
+    styles = fit_styles(observations, examples, model.reference) if model.reference.is_3d else None
+    used = [examples[index] for index in np.unique(observations.example)]
+    people = Counter(label for label, _ in {(example.label, example.person) for example in used})
+    card = {**model.card, "clips": len(used), "people": dict(sorted(people.items()))}
+    return replace(model, classifier=classifier, styles=styles, card=card)
+
+
+def train(
+    examples: Sequence[Example], model: Model, seed: int = 0, progress: Progress = no_progress
+) -> Model:
+    """Fit a classifier onto a model from `untrained_model`."""
+    return fit_model(model, observe_for_training(examples, model, seed, progress), examples, seed)

@@ -1,0 +1,159 @@
+"""The affine epipolar geometry between an observed transition and each of the reference's.
+
+The affine fundamental matrix is the smallest eigenvector n of the 4x4 scatter S of (x, y, x', y'). It is the
+largest of (S + ridge)^-1, which repeated squaring isolates with no branch, for all phases at once.
+"""
+
+import math
+
+import numpy as np
+
+from streamstyle.alignment import PHASES
+from streamstyle.compiled import Fields, Record, kernel
+from streamstyle.pose.joints import HIP, JOINTS
+
+POINTS = np.array([joint for joint in range(JOINTS) if joint not in (HIP, HIP + 1)])  # the paper's eleven
+POINT_COUNT = len(POINTS)
+SQUARINGS = 11  # separates eigenvalues that differ by 1%
+RIDGE = 1e-9
+
+EPIPOLE_TABLE: Fields = [("plane", "f4", (2, POINT_COUNT, 2, PHASES))]
+EPIPOLE_WORK: Fields = [
+    ("points", "f4", (2, POINT_COUNT, 2)),
+    ("stacked", "f4", (2, POINT_COUNT, 4, PHASES)),
+    ("scatter", "f8", (4, 4, PHASES)),
+    ("factor", "f8", (PHASES,)),
+    ("normal", "f4", (4, PHASES)),
+    ("across", "f4", (2, POINT_COUNT, PHASES)),
+    ("reference_across", "f4", (2, POINT_COUNT, PHASES)),
+]
+
+
+@kernel
+def centre_points(work: Record) -> None:
+    """The eleven points, each pose centred and the pair at an RMS radius of 1. Missing ones are NaN."""
+    squares = total = 0.0
+    for pose in range(2):
+        for axis in range(2):
+            count = centre = 0.0
+            for joint in POINTS:
+                count += work.visible[pose, joint]
+                centre += work.pair[pose, joint, axis]
+            for point in range(POINT_COUNT):
+                seen = work.visible[pose, POINTS[point]] > 0
+                value = work.pair[pose, POINTS[point], axis] - centre / count if seen else math.nan
+                work.points[pose, point, axis] = value
+                squares += value * value if seen else 0.0
+            total += count / 2
+    scale = math.sqrt(total / max(squares, 1e-12))
+    for pose in range(2):
+        for point in range(POINT_COUNT):
+            work.points[pose, point, 0] *= scale
+            work.points[pose, point, 1] *= scale
+
+
+@kernel
+def stack_pairs(table: Record, work: Record, pose: int) -> None:
+    """(x, y, x', y') of each point, the reference centred on the points that are seen. Missing ones are 0."""
+    count = np.float32(0)
+    for joint in POINTS:
+        count += work.visible[pose, joint]
+    for axis in range(2):
+        centre = work.normal[axis]
+        for phase in range(PHASES):
+            centre[phase] = 0
+        for point in range(POINT_COUNT):
+            share = work.visible[pose, POINTS[point]] / max(count, np.float32(1))
+            for phase in range(PHASES):
+                centre[phase] += share * table.plane[pose, point, axis, phase]
+        for point in range(POINT_COUNT):
+            seen = work.visible[pose, POINTS[point]]
+            value = work.points[pose, point, axis] if seen else np.float32(0)
+            for phase in range(PHASES):
+                work.stacked[pose, point, axis, phase] = value
+                work.stacked[pose, point, 2 + axis, phase] = seen * (
+                    table.plane[pose, point, axis, phase] - centre[phase]
+                )
+
+
+@kernel
+def invert_scatter(work: Record) -> None:
+    """Build S + ridge and invert it in place by Gauss-Jordan elimination."""
+    matrix, factor = work.scatter, work.factor
+    for a in range(4):
+        for b in range(a + 1):
+            for phase in range(PHASES):
+                factor[phase] = RIDGE if a == b else 0.0
+            for pose in range(2):
+                for point in range(POINT_COUNT):
+                    values = work.stacked[pose, point]
+                    for phase in range(PHASES):
+                        factor[phase] += np.float64(values[a, phase]) * values[b, phase]
+            for phase in range(PHASES):
+                matrix[a, b, phase] = matrix[b, a, phase] = factor[phase]
+    for pivot in range(4):
+        for phase in range(PHASES):
+            factor[phase], matrix[pivot, pivot, phase] = 1 / matrix[pivot, pivot, phase], 1.0
+        for b in range(4):
+            for phase in range(PHASES):
+                matrix[pivot, b, phase] *= factor[phase]
+        for a in range(4):
+            if a != pivot:
+                for phase in range(PHASES):
+                    factor[phase], matrix[a, pivot, phase] = matrix[a, pivot, phase], 0.0
+                for b in range(4):
+                    for phase in range(PHASES):
+                        matrix[a, b, phase] -= factor[phase] * matrix[pivot, b, phase]
+
+
+@kernel
+def square_repeatedly(work: Record) -> None:
+    matrix = work.scatter
+    for _ in range(SQUARINGS):
+        for phase in range(PHASES):
+            a, b, c, d = matrix[0, 0, phase], matrix[0, 1, phase], matrix[0, 2, phase], matrix[0, 3, phase]
+            e, f, g = matrix[1, 1, phase], matrix[1, 2, phase], matrix[1, 3, phase]
+            h, i, j = matrix[2, 2, phase], matrix[2, 3, phase], matrix[3, 3, phase]
+            scale = 1 / (a + e + h + j) ** 2
+            matrix[0, 0, phase] = scale * (a * a + b * b + c * c + d * d)
+            matrix[0, 1, phase] = scale * (a * b + b * e + c * f + d * g)
+            matrix[0, 2, phase] = scale * (a * c + b * f + c * h + d * i)
+            matrix[0, 3, phase] = scale * (a * d + b * g + c * i + d * j)
+            matrix[1, 1, phase] = scale * (b * b + e * e + f * f + g * g)
+            matrix[1, 2, phase] = scale * (b * c + e * f + f * h + g * i)
+            matrix[1, 3, phase] = scale * (b * d + e * g + f * i + g * j)
+            matrix[2, 2, phase] = scale * (c * c + f * f + h * h + i * i)
+            matrix[2, 3, phase] = scale * (c * d + f * g + h * i + i * j)
+            matrix[3, 3, phase] = scale * (d * d + g * g + i * i + j * j)
+
+
+@kernel
+def find_epipolar_coordinates(table: Record, work: Record) -> None:
+    """Fill `across` and `reference_across`: each point's distance across the epipolar lines of its image."""
+    centre_points(work)
+    for pose in range(2):
+        stack_pairs(table, work, pose)
+    invert_scatter(work)
+    square_repeatedly(work)
+    matrix, normal = work.scatter, work.normal
+    for phase in range(PHASES):
+        # The matrix is now n n', upper half only; its largest column is the most exact multiple of n.
+        column = 0
+        for a in range(1, 4):
+            if matrix[a, a, phase] > matrix[column, column, phase]:
+                column = a
+        for a in range(0, 4, 2):
+            x = matrix[min(a, column), max(a, column), phase]
+            y = matrix[min(a + 1, column), max(a + 1, column), phase]
+            length = math.sqrt(x * x + y * y)
+            normal[a, phase], normal[a + 1, phase] = x / length, y / length
+    for pose in range(2):
+        for point in range(POINT_COUNT):
+            values = work.stacked[pose, point]
+            for phase in range(PHASES):
+                work.across[pose, point, phase] = (
+                    normal[0, phase] * values[0, phase] + normal[1, phase] * values[1, phase]
+                )
+                work.reference_across[pose, point, phase] = (
+                    normal[2, phase] * values[2, phase] + normal[3, phase] * values[3, phase]
+                )

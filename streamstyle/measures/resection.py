@@ -1,0 +1,103 @@
+"""The resection cost: what is left of an observed transition after the best affine camera on the reference's.
+
+With the reference's points r (3D) and the observed x (2D, unit length), the residual is
+sqrt(1 - b' G^-1 b) for G = sum(r r') and b = sum(r x'), summed over the joints that are seen.
+Every loop runs over the reference's phases innermost, so that it is vectorised.
+"""
+
+import math
+
+import numpy as np
+
+from streamstyle.alignment import PHASES
+from streamstyle.compiled import Fields, Record, kernel
+from streamstyle.pose.joints import JOINTS, Floats
+
+MIN_POINTS = 7  # of the transition's 26; fewer fit any phase
+RIDGE = np.float32(1e-6)
+
+RESECTION_TABLE: Fields = [("solid", "f4", (2, JOINTS, 3, PHASES)), ("gram", "f4", (6, PHASES))]
+RESECTION_WORK: Fields = [
+    ("moments", "f4", (6, PHASES)),
+    ("seen_gram", "f4", (6, PHASES)),
+    ("hidden_sum", "f4", (3, PHASES)),
+]
+UPPER = np.array([(0, 0), (0, 1), (0, 2), (1, 1), (1, 2), (2, 2)])
+
+
+def fill_resection_table(table: Record, transitions: Floats) -> None:
+    """transitions: (PHASES, 2, 13, 3)."""
+    centred = transitions - transitions.mean(axis=2, keepdims=True)
+    centred /= np.sqrt(np.sum(centred**2, axis=(1, 2, 3), keepdims=True))
+    table["solid"] = centred.transpose(1, 2, 3, 0)
+    table["gram"] = np.einsum("pkja,pkjb->abp", centred, centred)[UPPER[:, 0], UPPER[:, 1]]
+
+
+@kernel
+def leave_out_hidden(table: Record, work: Record, pose: int, hidden: int) -> None:
+    """Take a pose's missing joints out of G, and centre the reference on the rest."""
+    for axis in range(3):
+        for phase in range(PHASES):
+            work.hidden_sum[axis, phase] = 0
+    for joint in range(JOINTS):
+        if not work.visible[pose, joint]:
+            point = table.solid[pose, joint]
+            for axis in range(3):
+                for phase in range(PHASES):
+                    work.hidden_sum[axis, phase] += point[axis, phase]
+            subtract_outer(work.seen_gram, point, np.float32(1))
+    if hidden < JOINTS:
+        subtract_outer(work.seen_gram, work.hidden_sum, np.float32(1 / (JOINTS - hidden)))
+
+
+@kernel
+def subtract_outer(gram: Floats, point: Floats, weight: np.float32) -> None:
+    for phase in range(gram.shape[1]):
+        x, y, z = point[0, phase], point[1, phase], point[2, phase]
+        gram[0, phase] -= weight * x * x
+        gram[1, phase] -= weight * x * y
+        gram[2, phase] -= weight * x * z
+        gram[3, phase] -= weight * y * y
+        gram[4, phase] -= weight * y * z
+        gram[5, phase] -= weight * z * z
+
+
+@kernel
+def resection_costs(table: Record, work: Record) -> None:
+    """Fill `work.costs` for the transition in `work.pair`; all zero if too little is seen."""
+    moments, gram = work.moments, work.seen_gram
+    for row in range(6):
+        for phase in range(PHASES):
+            moments[row, phase] = 0
+            gram[row, phase] = table.gram[row, phase]
+    points = 0
+    for pose in range(2):
+        hidden = 0
+        for joint in range(JOINTS):
+            hidden += work.visible[pose, joint] == 0
+        if hidden:
+            leave_out_hidden(table, work, pose, hidden)
+        points += JOINTS - hidden
+    for joint in range(JOINTS):
+        x0, y0 = work.pair[0, joint, 0], work.pair[0, joint, 1]
+        x1, y1 = work.pair[1, joint, 0], work.pair[1, joint, 1]
+        for phase in range(PHASES):
+            for axis in range(3):
+                first, second = table.solid[0, joint, axis, phase], table.solid[1, joint, axis, phase]
+                moments[axis, phase] += first * x0 + second * x1
+                moments[3 + axis, phase] += first * y0 + second * y1
+    enough = np.float32(points >= MIN_POINTS)
+    for phase in range(PHASES):
+        # G = L D L', so that b' G^-1 b is a sum of squares.
+        d0 = max(gram[0, phase], RIDGE)
+        l10, l20 = gram[1, phase] / d0, gram[2, phase] / d0
+        d1 = max(gram[3, phase] - l10 * gram[1, phase], RIDGE)
+        l21 = (gram[4, phase] - l20 * gram[1, phase]) / d1
+        d2 = max(gram[5, phase] - l20 * gram[2, phase] - l21 * l21 * d1, RIDGE)
+        left = np.float32(1)
+        for axis in range(2):
+            b0 = moments[3 * axis, phase]
+            b1 = moments[3 * axis + 1, phase] - l10 * b0
+            b2 = moments[3 * axis + 2, phase] - l20 * b0 - l21 * b1
+            left -= b0 * b0 / d0 + b1 * b1 / d1 + b2 * b2 / d2
+        work.costs[phase] = enough * math.sqrt(max(left, np.float32(0)))

@@ -1,0 +1,100 @@
+"""What must hold of a model before kernels, which check nothing, may read it."""
+
+import math
+from dataclasses import astuple
+
+import numpy as np
+
+from streamstyle.errors import InputError
+from streamstyle.measures.matrices import MATRIX_FEATURES
+from streamstyle.measures.paths import TERMS
+from streamstyle.measures.residuals import residual_feature_count
+from streamstyle.model.classifier import Classifier
+from streamstyle.model.model import Model
+from streamstyle.model.reference import Reference
+from streamstyle.model.scoring import MAX_CLASSES, MAX_EIGENSTYLES, MAX_FEATURES, MAX_POINTS
+from streamstyle.names import check_name
+from streamstyle.pose.joints import JOINTS
+
+# Slower performers must still fit the pose buffer, and faster ones the alignment's longest step.
+SHORTEST_REFERENCE, LONGEST_REFERENCE = 0.6, 5.0
+MAX_VALUE = 1e9  # keeps every product of a model's numbers inside float32
+
+
+def require(holds: object, problem: str) -> None:
+    if not holds:
+        raise InputError(problem)
+
+
+def check_model(model: Model) -> None:
+    check_name(model.name, "the model's name")
+    require(model.measure in ("resection", "homology"), f"unknown measure {model.measure!r:.40}")
+    for name, array in model.contents()[1].items():
+        require(np.all(np.abs(array) < MAX_VALUE), f"{name} holds a value that is huge or not a number")
+    check_reference(model.reference)
+    require(
+        model.reference.is_3d or model.measure == "homology", "resection needs a 3D reference; this one is 2D"
+    )
+    if model.classifier:
+        reduced = model.measure == "homology"
+        raw = MATRIX_FEATURES if reduced else residual_feature_count(model.reference.symmetric)
+        check_classifier(model.classifier, raw, reduced)
+    if model.styles:
+        count = len(model.classes)
+        shapes = (model.styles.shapes.shape, model.styles.seconds.shape)
+        require(shapes == ((count, JOINTS, TERMS, 3), (count,)), "the mean motions do not fit the classes")
+        require(np.all(model.styles.seconds > 0), "a mean motion takes no time")
+
+
+def check_reference(reference: Reference) -> None:
+    check_name(reference.action, "the action")
+    poses, gate = reference.poses, reference.gate
+    require(
+        poses.shape[1:] in ((JOINTS, 2), (JOINTS, 3)) and len(poses) >= 8, "the reference has the wrong shape"
+    )
+    require(np.all(np.ptp(poses, axis=1).max(axis=1) > 1e-6), "a pose of the reference is a single point")
+    require(
+        SHORTEST_REFERENCE <= reference.seconds <= LONGEST_REFERENCE,
+        f"the reference lasts {reference.seconds:.1f} s; it must last {SHORTEST_REFERENCE} to {LONGEST_REFERENCE} s",
+    )
+    require(
+        isinstance(reference.cyclic, bool) and isinstance(reference.symmetric, bool), "a flag is not boolean"
+    )
+    require(gate.joints and set(gate.joints) <= set(range(JOINTS)), "the gate names unknown joints")
+    limits = [value for value in astuple(gate) if not isinstance(value, tuple)]
+    require(all(0 < value < math.inf for value in limits), "a limit of the gate is not a positive number")
+
+
+def check_classifier(classifier: Classifier, raw: int, reduced: bool) -> None:
+    classes = len(classifier.classes)
+    for label in classifier.classes:
+        require(
+            0 < len(label) <= 128 and label.isprintable(), f"the class {label[:40]!r} is not short plain text"
+        )
+    require(
+        2 <= len(set(classifier.classes)) == classes <= MAX_CLASSES, f"it needs 2 to {MAX_CLASSES} classes"
+    )
+    features = classifier.mean.size if reduced else raw
+    points, styles = classifier.points.shape
+    expected = {
+        "centre": (raw,),
+        "transform": (features, raw) if reduced else (raw,),
+        "mean": (features,),
+        "class_means": (classes, features),
+        "precision": (features, features),
+        "eigenstyles": (styles, features),
+        "point_classes": (points,),
+    }
+    wrong = [name for name, shape in expected.items() if getattr(classifier, name).shape != shape]
+    require(not wrong, f"arrays of the wrong shape: {', '.join(wrong)}")
+    within = 0 < features <= MAX_FEATURES and 0 < styles <= MAX_EIGENSTYLES and 0 < points <= MAX_POINTS
+    require(within, "it has too many or no features, eigenstyles or points")
+    require(np.isin(classifier.point_classes, range(classes)).all(), "a point belongs to no class")
+    try:
+        np.linalg.cholesky(classifier.precision, upper=True)
+    except np.linalg.LinAlgError:
+        raise InputError("the precision matrix is not positive definite") from None
+    calibration = classifier.calibration
+    require(
+        all(0 <= value < MAX_VALUE for value in calibration) and calibration.floor <= 1, "bad calibration"
+    )
