@@ -319,7 +319,7 @@ def bvh(path, joints):
     rows = "".join(" ".join(map(str, row.ravel())) + "\n" for row in np.dstack([offsets, 0 * offsets]))
     path.write_text(
         f"HIERARCHY\nROOT Hips\n{block}{tree}}}\nMOTION\n"
-        f"Frames: {len(joints)}\nFrame Time: {1 / FPS}\n{rows}\n\n"
+        f"Frames: {len(joints)}\nFrame Time: {1 / FPS}\n{rows}"
     )
     return ReadOptions()
 

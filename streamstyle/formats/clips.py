@@ -13,7 +13,7 @@ from streamstyle.formats.text import printable
 from streamstyle.formats.timing import row_times
 from streamstyle.limits import MAX_JOINTS, MAX_NAME_LENGTH, MAX_PEOPLE
 from streamstyle.pose.clip import Clip
-from streamstyle.pose.joints import HIP, Floats, Integers
+from streamstyle.pose.joints import HIP, JOINTS, Floats, Integers
 from streamstyle.pose.skeletons import SKELETONS
 
 MAX_COORDINATE = 1e7  # ten kilometres in millimetres; beyond it are the markers of missing data
@@ -36,7 +36,7 @@ def to_clip(keypoints: Keypoints, options: ReadOptions) -> Clip:
         unsaid.append(str(problem))
     try:
         joints, confidence = pick_joints(keypoints, options)
-        seen = np.flatnonzero(np.isfinite(joints[..., 0]).any(axis=1))
+        seen = np.flatnonzero(np.isfinite(joints[..., 0]) @ np.ones(JOINTS, np.float32))
         if not len(seen):
             raise InputError(NOBODY)
         joints = _in_our_units(joints, joints[body.sample(seen)], keypoints, options)
@@ -52,7 +52,7 @@ def to_clip(keypoints: Keypoints, options: ReadOptions) -> Clip:
     rows = _in_order(keypoints, times, timed)
     clip = Clip(
         times[rows],
-        joints[rows].astype(np.float32, copy=False),
+        joints.take(rows, axis=0).astype(np.float32, copy=False),
         None if confidence is None else confidence[rows].astype(np.float32, copy=False),
     )
     if np.diff(clip.frame_bounds()).max() > MAX_PEOPLE:
@@ -62,9 +62,11 @@ def to_clip(keypoints: Keypoints, options: ReadOptions) -> Clip:
 
 def _mark_missing(keypoints: Keypoints) -> None:
     points, confidence = keypoints.points, keypoints.confidence
-    x, y, last = points[..., 0], points[..., 1], points[..., -1]
-    missing = ~(np.abs(x) + np.abs(y) + np.abs(last) < MAX_COORDINATE)
-    missing |= (x == y) & ((last == x) | (last == 0)) & ((x == 0) | (x == -1))
+    # Zero for the origin, at which trackers put what they did not see; others put it at (-1, -1).
+    reach = np.abs(points).reshape(-1, points.shape[2]) @ np.ones(points.shape[2], points.dtype)
+    missing = ~((reach > 0) & (reach < MAX_COORDINATE)).reshape(points.shape[:2])
+    if points.shape[2] == 2 or keypoints.space == "unknown":
+        missing |= (points[..., 0] == -1) & (points[..., 1] == -1)
     if confidence is not None and np.any(confidence > 0):
         missing |= confidence <= 0
         keypoints.confidence = np.where(confidence < MAX_COORDINATE, confidence, 1)

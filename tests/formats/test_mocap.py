@@ -66,6 +66,17 @@ def test_a_flat_trc_in_metres_becomes_a_picture(path, solid):
     np.testing.assert_allclose(read_clip(path).joints, solid[..., [2, 1]] * [300, -300], atol=1e-3)
 
 
+@pytest.mark.parametrize("write", [writers.bvh], indirect=True)
+def test_bvh_with_spaces_in_names_a_stale_count_and_empty_lines(write, path, solid):
+    clean = read_clip(path, write(path, solid))
+    edited = path.read_text().replace("mixamorig:Left", "Bip01 L ").replace("mixamorig:", "Bip01 ")
+    path.write_text(edited.replace("Frames: 50", "Frames: 9999999999") + "\n\n")
+    np.testing.assert_array_equal(read_clip(path).joints, clean.joints)
+    path.write_text(edited[:-200])
+    with pytest.raises(InputError, match="frame 50 has"):
+        read_clip(path)
+
+
 def test_bvh_rotations_match_another_reader_and_a_rest_pose_is_dropped(tmp_path):
     pytest.importorskip("pymotion", reason="needs the mocap extra")
     pybvh = pytest.importorskip("pybvh")
