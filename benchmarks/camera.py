@@ -12,8 +12,8 @@ import cv2
 import mediapipe
 import numpy as np
 import zmq
-
 from streamstyle.services.camera.publishing import publish_pictures
+
 from streamstyle.transport.publisher import Publisher
 from streamstyle.video.capture import Capture
 from streamstyle.video.landmarks import SKELETON

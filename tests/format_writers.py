@@ -318,8 +318,7 @@ def bvh(path, joints):
     offsets = np.concatenate([root, joints - root, 0 * joints[:, :2]], axis=1) * 100
     rows = "".join(" ".join(map(str, row.ravel())) + "\n" for row in np.dstack([offsets, 0 * offsets]))
     path.write_text(
-        f"HIERARCHY\nROOT Hips\n{block}{tree}}}\nMOTION\n"
-        f"Frames: {len(joints)}\nFrame Time: {1 / FPS}\n{rows}"
+        f"HIERARCHY\nROOT Hips\n{block}{tree}}}\nMOTION\nFrames: {len(joints)}\nFrame Time: {1 / FPS}\n{rows}"
     )
     return ReadOptions()
 

@@ -4,14 +4,21 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.ndimage import gaussian_filter1d, uniform_filter1d
 
+from streamstyle.errors import InputError
+from streamstyle.model.checks import LONGEST_REFERENCE, SHORTEST_REFERENCE
+from streamstyle.model.reference import Gate, Reference
 from streamstyle.pose.cameras import leftward
 from streamstyle.pose.clip import Clip
-from streamstyle.pose.joints import ANKLE, HIP, KNEE, MIRROR, OPPOSITE, SHOULDER, Floats
+from streamstyle.pose.joints import ANKLE, HIP, JOINT_NAMES, KNEE, MIRROR, OPPOSITE, SHOULDER, Floats
 
 POSES = 64  # in a stored reference
 HEADING_SECONDS = 0.5  # smoothing of the way the person faces, so that the trunk's twist stays in the motion
+LOOP_OVERLAP_SECONDS = 0.3  # of motion that must recur for a clip to count as more than one cycle
+MAX_LOOP_MISMATCH = 0.3
+WALKING_GATE = Gate(0.8, 1.8, (KNEE, KNEE + 1, ANKLE, ANKLE + 1), 0.65, 0.25, 2.0, 1.2, 0.45)
 
 
 def frame_rate(clip: Clip) -> float:
@@ -20,7 +27,9 @@ def frame_rate(clip: Clip) -> float:
 
 def standing_length(joints: Floats) -> float:
     """Shoulder to ankle, along the bones."""
-    chain = joints[:, [[SHOULDER, HIP, KNEE, ANKLE], [SHOULDER + 1, HIP + 1, KNEE + 1, ANKLE + 1]]]
+    chain = joints[
+        :, [[SHOULDER, HIP, JOINT_NAMES, KNEE, ANKLE], [SHOULDER + 1, HIP + 1, KNEE + 1, ANKLE + 1]]
+    ]
     return float(np.nanmedian(np.linalg.norm(np.diff(chain, axis=2), axis=3).sum(axis=2)))
 
 
@@ -71,3 +80,55 @@ def mean_of_people(people: Sequence[Sequence[tuple[Floats, float]]]) -> tuple[Fl
     people = [repetitions for repetitions in people if repetitions]
     poses = np.mean([np.mean([poses for poses, _ in repetitions], axis=0) for repetitions in people], axis=0)
     return poses, float(np.mean([np.mean([seconds for _, seconds in repetitions]) for repetitions in people]))
+
+
+def single_motion(clip: Clip, start: float, stop: float) -> tuple[Floats, float]:
+    """The stretch between two times, and its length."""
+    return poses_at(
+        clip.times, in_body_frame(clip, turning=False), np.linspace(start, stop, POSES)
+    ), stop - start
+
+
+def without_gaps(clip: Clip) -> Clip:
+    """One person's clip with every joint in every frame; short gaps are bridged."""
+    if len(clip.times) < 4 or not np.all(np.diff(clip.times) > 0):
+        raise InputError("a reference must show one person, in at least 4 frames")
+    seen = np.isfinite(clip.joints).all(axis=2)
+    if hidden := [name for name, share in zip(JOINT_NAMES, seen.mean(axis=0), strict=True) if share < 0.8]:
+        raise InputError(f"a reference must show every joint; this one lacks {', '.join(hidden)}")
+    paths = [
+        poses_at(clip.times[own], clip.joints[own, joint], clip.times) for joint, own in enumerate(seen.T)
+    ]
+    return Clip(clip.times, np.stack(paths, axis=1))
+
+
+def one_period(clip: Clip) -> tuple[Floats, float]:
+    """One cycle of a looping action: the stretch after which the moving poses best repeat, or else all of it."""
+    rate, joints = frame_rate(clip), in_body_frame(clip, turning=True)
+    times = np.arange(clip.times[0], clip.times[-1], 1 / rate)
+    motion = poses_at(clip.times, joints, times).reshape(len(times), -1)
+    start, frames, least = 0, len(times), MAX_LOOP_MISMATCH
+    overlap = round(LOOP_OVERLAP_SECONDS * rate) + 1
+    for lag in range(
+        int(SHORTEST_REFERENCE * rate), min(int(LONGEST_REFERENCE * rate), len(times) - overlap)
+    ):
+        # Over whole cycles, the squared difference of two unrelated poses is twice their variance.
+        variance = np.sum(uniform_filter1d(motion**2, lag, 0) - uniform_filter1d(motion, lag, 0) ** 2, axis=1)
+        apart = sliding_window_view(np.sum((motion[lag:] - motion[:-lag]) ** 2, axis=1), overlap).mean(axis=1)
+        mismatch = apart / (2 * variance[lag // 2 :][: len(apart)] + 1e-4)
+        # A multiple of the period repeats as well as the period does, and must not replace it.
+        if mismatch.min() < least * (1 if frames == len(times) or lag < 1.5 * frames else 0.1):
+            start, frames, least = int(mismatch.argmin()), lag, float(mismatch.min())
+    wanted = times[start] + np.linspace(0, frames / rate, POSES, endpoint=False)
+    return poses_at(clip.times, joints, wanted), frames / rate
+
+
+def reference_from_clip(clip: Clip, action: str, cyclic: bool) -> Reference:
+    """A user's own reference: the whole clip as one repetition, or one cycle of it if the action loops."""
+    clip = without_gaps(clip)
+    poses, seconds = one_period(clip) if cyclic else single_motion(clip, clip.times[0], clip.times[-1])
+    gate = Gate(seconds / 1.6, seconds * 1.6) if cyclic else Gate(seconds / 2.5, min(seconds * 2.5, 8.0))
+    symmetric = clip.is_3d and action == "walk" and cyclic
+    if symmetric:
+        poses, gate = (poses + mirror_image(poses, cyclic)) / 2, WALKING_GATE
+    return Reference(action, poses.astype(np.float32), float(seconds), cyclic, symmetric, gate)
