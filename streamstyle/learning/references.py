@@ -27,9 +27,7 @@ def frame_rate(clip: Clip) -> float:
 
 def standing_length(joints: Floats) -> float:
     """Shoulder to ankle, along the bones."""
-    chain = joints[
-        :, [[SHOULDER, HIP, JOINT_NAMES, KNEE, ANKLE], [SHOULDER + 1, HIP + 1, KNEE + 1, ANKLE + 1]]
-    ]
+    chain = joints[:, [[SHOULDER, HIP, KNEE, ANKLE], [SHOULDER + 1, HIP + 1, KNEE + 1, ANKLE + 1]]]
     return float(np.nanmedian(np.linalg.norm(np.diff(chain, axis=2), axis=3).sum(axis=2)))
 
 
@@ -93,7 +91,7 @@ def without_gaps(clip: Clip) -> Clip:
     """One person's clip with every joint in every frame; short gaps are bridged."""
     if len(clip.times) < 4 or not np.all(np.diff(clip.times) > 0):
         raise InputError("a reference must show one person, in at least 4 frames")
-    seen = np.isfinite(clip.joints).all(axis=2)
+    seen = np.asarray(np.isfinite(clip.joints).all(axis=2))
     if hidden := [name for name, share in zip(JOINT_NAMES, seen.mean(axis=0), strict=True) if share < 0.8]:
         raise InputError(f"a reference must show every joint; this one lacks {', '.join(hidden)}")
     paths = [
