@@ -1,0 +1,102 @@
+"""Runs files through the engine, and shows the final estimates."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from streamstyle.errors import InputError
+from streamstyle.formats.options import ReadOptions
+from streamstyle.formats.reading import read_clip, source_names
+from streamstyle.formats.recording import is_recording, read_batches
+from streamstyle.formats.text import printable
+from streamstyle.formats.video import Progress
+from streamstyle.messages import Estimate
+from streamstyle.pose.cameras import View, film
+
+from .progress import track
+
+if TYPE_CHECKING:
+    from streamstyle.engine.engine import Engine
+
+ADVICE = {
+    "too_few_frames": "too few frames",
+    "needs_size": "coordinates are fractions: pass --size",
+    "legs_not_visible": "legs not visible",
+    "implausible_cadence": "implausible cadence: check --fps",
+    "no_classifier": "no model classifies this action",
+    "unfamiliar_input": "unlike the model's training data",
+}
+
+
+class Classifier:
+    """`problems` has a message for each file that could not be read."""
+
+    def __init__(self, models: Sequence[str], options: ReadOptions, view: View | None) -> None:
+        self._models, self._options, self._view = models, options, view
+        self.problems: list[str] = []
+
+    @cached_property
+    def _engine(self) -> "Engine":
+        """Not until a file has been read, so that a missing flag is told at once."""
+        from streamstyle.engine.engine import Engine
+
+        return Engine(self._models)
+
+    def classify(self, files: Sequence[Path]) -> Iterator[Estimate]:
+        sources = list(zip(files, source_names(files), strict=True))
+        many = len(files) > 1
+        for path, source in track(sources, "Classifying") if many else sources:
+            if is_recording(path):
+                yield from self._recording(path)
+            else:
+                yield from self._file(path, source, None if many else track)
+
+    def _file(self, path: Path, source: str, progress: Progress | None) -> list[Estimate]:
+        try:
+            clip = read_clip(path, self._options, progress)
+        except InputError as error:
+            self.problems.append(str(error))
+            return []
+        estimates = self._engine.classify(film(clip, self._view), source)
+        if not estimates:
+            self.problems.append(f"{printable(path)}: nobody in it shows enough joints to be followed")
+        return estimates
+
+    def _recording(self, path: Path) -> Iterator[Estimate]:
+        engine = self._engine
+        try:
+            for _, batch in read_batches(path):
+                for source, frame in batch:
+                    engine.push(source, frame)
+                yield from (estimate for estimate in engine.flush() if estimate.final)
+        except InputError as error:
+            self.problems.append(printable(error if str(path) in str(error) else f"{path}: {error}"))
+        yield from (estimate for estimate in engine.close() if estimate.final)
+
+
+def print_table(estimates: Sequence[Estimate]) -> None:
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    headings = ("Source", "Track", "Estimate", "Probability", "Seen", "Why not decided")
+    table = Table(*(Column(heading, overflow="fold") for heading in headings), box=None, pad_edge=False)
+    for estimate in estimates:
+        likeliest = max((estimate.probability or {}).items(), key=lambda item: item[1], default=None)
+        reason = estimate.reason or ""
+        cells = (
+            estimate.source,
+            estimate.track,
+            estimate.label or ("uncertain" if likeliest else "none"),
+            f"{likeliest[0]} {likeliest[1]:.2f}" if likeliest else "",
+            ", ".join(f"{action} x{count}" for action, count in estimate.actions.items()),
+            ADVICE.get(reason, reason.replace("_", " ")),
+        )
+        table.add_row(*(Text(printable(cell)) for cell in cells))
+    console = Console()
+    if not console.is_terminal:
+        console.width = 1000  # a row to a line, for grep
+    console.print(table)
+    if any(estimate.probability for estimate in estimates):
+        console.print("An estimate is a statistical guess at a label of the training data.", style="dim")
