@@ -1,0 +1,75 @@
+"""The parts of a page. A `str` is always escaped; only `Html` passes through as markup."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from html import escape
+from pathlib import Path
+
+from streamstyle.errors import InputError
+
+POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
+
+
+class Html(str):
+    """Markup that is already safe."""
+
+
+def element(tag: str, *children: str, kind: str = "") -> Html:
+    """`kind` is a class of page.css.
+
+    >>> element("p", "a < b", element("b", "!"))
+    '<p>a &lt; b<b>!</b></p>'
+    """
+    inner = "".join(child if isinstance(child, Html) else escape(child) for child in children)
+    attribute = f' class="{escape(kind)}"' if kind else ""
+    return Html(f"<{tag}{attribute}>{inner}</{tag}>")
+
+
+def paragraph(text: str, kind: str = "") -> Html:
+    """`kind` may be `note` or `warning`."""
+    return element("p", text, kind=kind)
+
+
+def section(title: str, *parts: str) -> Html:
+    return element("section", element("h2", title), *parts)
+
+
+def side_by_side(*parts: str) -> Html:
+    return element("div", *parts, kind="row")
+
+
+def cards(values: Mapping[str, str]) -> Html:
+    """A few headline values, each under its name."""
+    pairs = (element("div", element("dt", name), element("dd", value)) for name, value in values.items())
+    return element("dl", *pairs, kind="cards")
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> Html:
+    head = element("thead", element("tr", *(element("th", cell) for cell in header)))
+    body = element("tbody", *(element("tr", *(element("td", cell) for cell in row)) for row in rows))
+    return element("div", element("table", head, body), kind="scroll")
+
+
+def page(title: str, *parts: str) -> Html:
+    style = Path(__file__).with_name("page.css").read_text()
+    return Html(
+        '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">'
+        f'<meta http-equiv="Content-Security-Policy" content="{POLICY}">'
+        f"{element('title', title)}<style>{style}</style></head>"
+        f"{element('body', element('h1', title), *parts)}</html>\n"
+    )
+
+
+def check_page_target(path: Path) -> None:
+    """Call it before the work. Only a web page may be replaced, so a slip cannot cost a recording."""
+    if not path.parent.is_dir():
+        raise InputError(f"{path}: the folder {path.parent} does not exist")
+    if path.is_file() and path.stat().st_size and path.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{path} exists and is not a web page; it was left alone")
+
+
+def write_page(path: Path, html: Html) -> None:
+    try:
+        path.write_text(html, encoding="utf-8", errors="replace")
+    except OSError as error:
+        raise InputError(f"{path}: cannot write the report: {error.strerror}") from error
