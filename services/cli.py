@@ -28,7 +28,7 @@ class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except InputError as error:
+        except (InputError, TimeoutError) as error:  # a wait runs out at an endpoint with no service
             raise BadInput(str(error)) from error
 
 

@@ -12,6 +12,8 @@ from streamstyle.transport.endpoints import ESTIMATES_ENDPOINT, FRAMES_ENDPOINT
 
 Command = Callable[..., Any]
 
+MAX_SECONDS = 1_000_000  # ZeroMQ counts milliseconds in 32 bits
+
 
 def setting(flag: str, *names: str, **details: Any) -> Callable[[Command], Command]:
     """An option that the environment can give too: --log-level is STREAMSTYLE_LOG_LEVEL."""
@@ -44,3 +46,13 @@ def key_options(command: Command) -> Command:
         return command(*args, keys=ClientKeys.load(key, server_key), **kwargs)
 
     return with_keys
+
+
+class Seconds(click.types.FloatParamType):
+    name = "seconds"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        seconds = float(super().convert(value, param, ctx))
+        if not 0 < seconds <= MAX_SECONDS:
+            self.fail(f"{value} is not a number of seconds above 0 and up to {MAX_SECONDS}", param, ctx)
+        return seconds

@@ -1,4 +1,4 @@
-"""Recordings made by `serve --record`: every frame taken, with its source and its time of arrival.
+"""Recordings made by `serve --record`: every frame taken, with its source, in the order taken.
 
 After a line that names the format and its version, the file is a run of blocks, one for each batch that the
 service read. A block is a header (HEADER, then its CRC-32) and a msgpack array of [source, frame] pairs. An
@@ -8,12 +8,12 @@ kill can tear the last one alone, and the frames that it holds whole are still r
 
 import fcntl
 import logging
-import math
 import os
 import re
 import struct
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 from zlib import crc32
@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 MAGIC = b"\x89streamstyle recording "
 VERSION = 1
 FIRST_LINE = b"%b%d\n" % (MAGIC, VERSION)
-HEADER = struct.Struct("<dII")  # seconds since the run began, the body's length, the body's CRC-32
+HEADER = struct.Struct("<II")  # the body's length and CRC-32
 HEADER_BYTES = HEADER.size + 4
 MAX_BLOCK_BYTES = 1 << 24  # bounds a reader's memory; the writer splits larger batches
 
@@ -42,7 +42,6 @@ _UNREADABLE = (ValueError, TypeError, RecursionError, msgspec.DecodeError, msgpa
 
 class _Header(NamedTuple):
     offset: int
-    clock: float
     length: int
     checksum: int
 
@@ -57,14 +56,11 @@ def is_recording(path: str | Path) -> bool:
 
 def read_recording(path: str | Path) -> Iterator[tuple[str, Frame]]:
     """(source, frame) in the order taken, from disk. Every source gets its `end`."""
-    for _, batch in read_batches(path):
-        yield from batch
+    return chain.from_iterable(_read_batches(path))
 
 
-def read_batches(path: str | Path) -> Iterator[tuple[float, Batch]]:
-    """The same in batches, each with its time of arrival. Appended runs follow on without a pause."""
+def _read_batches(path: str | Path) -> Iterator[Batch]:
     unended: dict[str, Frame] = {}
-    origin = clock = 0.0
     try:
         with Path(path).open("rb") as file:
             _check_first_line(file, path)
@@ -72,20 +68,17 @@ def read_batches(path: str | Path) -> Iterator[tuple[float, Batch]]:
             size = os.fstat(file.fileno()).st_size
             while (header := _read_header(file, path)) and header.offset < size:
                 if header.length:
-                    clock = origin + header.clock
                     batch = _read_body(file, header, path)
                     newest = dict(batch)
                     unended.update(newest)
                     for source in [source for source, frame in newest.items() if frame.end]:
                         del unended[source]
                 else:
-                    origin, batch, unended = clock, [(source, END) for source in unended], {}
-                if batch:
-                    yield clock, batch
+                    batch, unended = [(source, END) for source in unended], {}
+                yield batch
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
-    if unended:
-        yield clock, [(source, END) for source in unended]
+    yield [(source, END) for source in unended]
 
 
 def _check_first_line(file: BinaryIO, path: str | Path) -> None:
@@ -103,7 +96,7 @@ def _read_header(file: BinaryIO, path: str | Path) -> _Header | None:
         return None
     header = _Header(offset, *HEADER.unpack_from(raw))
     intact = crc32(raw[: HEADER.size]) == int.from_bytes(raw[HEADER.size :], "little")
-    if not intact or header.length > MAX_BLOCK_BYTES or not 0 <= header.clock < math.inf:
+    if not intact or header.length > MAX_BLOCK_BYTES:
         raise InputError(f"{path} is damaged at byte {offset}")
     return header
 
@@ -136,7 +129,6 @@ class RecordingWriter:
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
-        self._began: float | None = None
         try:
             self._file = os.fdopen(os.open(path, os.O_RDWR | os.O_CREAT, 0o600), "r+b")
         except OSError as error:
@@ -155,7 +147,7 @@ class RecordingWriter:
                 log.info("appending to the recording", extra={"file": str(self.path)})
             else:
                 self._file.write(FIRST_LINE)
-            self._write_block(0.0, b"")
+            self._write_block(b"")
         except BlockingIOError as error:
             raise InputError(f"cannot record to {self.path}: another service is writing it") from error
         except OSError as error:
@@ -170,27 +162,22 @@ class RecordingWriter:
             if header.offset + HEADER_BYTES + header.length > size:
                 whole = _read_body(self._file, header, self.path)
                 self._file.seek(header.offset)
-                self._write_batch(header.clock, whole)
+                self.write(whole)
                 break
             self._file.seek(header.length, os.SEEK_CUR)
         self._file.truncate()
 
-    def write(self, now: float, batch: Sequence[tuple[str, Frame]]) -> None:
+    def write(self, batch: Sequence[tuple[str, Frame]]) -> None:
         """Hand a batch to the operating system, which keeps it even if this process is killed."""
-        if self._began is None:
-            self._began = now
-        self._write_batch(now - self._began, batch)
-
-    def _write_batch(self, clock: float, batch: Sequence[tuple[str, Frame]]) -> None:
         body = _encode(batch)
         if len(body) > MAX_BLOCK_BYTES and len(batch) > 1:
-            self._write_batch(clock, batch[: len(batch) // 2])
-            self._write_batch(clock, batch[len(batch) // 2 :])
+            self.write(batch[: len(batch) // 2])
+            self.write(batch[len(batch) // 2 :])
         elif batch:
-            self._write_block(clock, body)
+            self._write_block(body)
 
-    def _write_block(self, clock: float, body: bytes) -> None:
-        header = HEADER.pack(clock, len(body), crc32(body))
+    def _write_block(self, body: bytes) -> None:
+        header = HEADER.pack(len(body), crc32(body))
         self._file.write(b"".join((header, crc32(header).to_bytes(4, "little"), body)))
         self._file.flush()
 

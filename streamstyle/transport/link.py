@@ -1,6 +1,10 @@
 """A client's connection to the service, and the reason when there is none."""
 
 import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from time import monotonic, sleep
 
 import zmq
 
@@ -25,8 +29,9 @@ class Link:
         self.is_up = False
         self._context: Context = zmq.Context()
         self.socket = open_socket(self._context, kind, keys)
-        kinds = REFUSALS | HANG_UP | zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_DISCONNECTED
-        self._events = Events(self.socket, kinds)
+        changes = zmq.EVENT_CONNECTED | zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_DISCONNECTED
+        self._events = Events(self.socket, REFUSALS | HANG_UP | changes)
+        self._ipc_descriptor: int | None = None
         self._hang_ups = 0
         self._refusal = ""
         self._advice = (
@@ -37,12 +42,14 @@ class Link:
 
     def check(self) -> None:
         """Catch up with the connection's state. Raises InputError if the service has refused us."""
-        for event, _ in self._events:
-            if event == zmq.EVENT_HANDSHAKE_SUCCEEDED:
+        for event, value, endpoint in self._events:
+            if event == zmq.EVENT_CONNECTED:
+                self._ipc_descriptor = value if endpoint.startswith("ipc://") else None
+            elif event == zmq.EVENT_HANDSHAKE_SUCCEEDED:
                 self.is_up, self._hang_ups = True, 0
             elif event == zmq.EVENT_DISCONNECTED:
                 self.breaks += self.is_up
-                self.is_up = False
+                self.is_up, self._ipc_descriptor = False, None
             elif event == HANG_UP:
                 self._hang_ups += 1
                 if self._hang_ups == SUSPICIOUS_HANG_UPS:
@@ -65,5 +72,24 @@ class Link:
     def close(self, linger: float = 0.0) -> None:
         if not self.socket.closed:
             self._events.close()
-            self.socket.close(round(linger * 1000))
-            self._context.term()
+            descriptor = self._ipc_descriptor
+            with _held_until_read(descriptor, linger) if linger and descriptor else nullcontext():
+                self.socket.close(round(linger * 1000))
+                self._context.term()
+
+
+@contextmanager
+def _held_until_read(descriptor: int, timeout: float) -> Iterator[None]:
+    """Over ipc, though not TCP, a busy ZeroMQ peer discards what it has not read once we hang up."""
+    from fcntl import ioctl
+    from termios import TIOCOUTQ
+
+    deadline = monotonic() + timeout
+    held = os.dup(descriptor)
+    try:
+        yield
+        with suppress(OSError):
+            while any(ioctl(held, TIOCOUTQ, bytes(4))) and monotonic() < deadline:
+                sleep(0.005)
+    finally:
+        os.close(held)

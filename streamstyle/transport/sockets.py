@@ -54,13 +54,14 @@ def _is_listening(path: str) -> bool:
         return True
 
 
-def connect(socket: Socket, endpoint: str) -> None:
+def connect(socket: Socket, endpoint: str) -> str:
     endpoint = check_endpoint(endpoint, bind=False)
     socket.ipv6 = "[" in endpoint
     try:
         socket.connect(endpoint)
     except zmq.ZMQError as error:
         raise InputError(f"cannot connect to {endpoint}: {zmq.strerror(error.errno or 0)}") from error
+    return endpoint
 
 
 def fast_send(socket: Socket) -> Callable[..., object]:
@@ -79,11 +80,11 @@ class Events:
         self._socket.rcvhwm = 0  # a full queue would block ZeroMQ's I/O thread
         self._socket.connect(address)
 
-    def __iter__(self) -> Iterator[tuple[int, str]]:
-        """Each event since the last look, with its endpoint."""
+    def __iter__(self) -> Iterator[tuple[int, int, str]]:
+        """Each event since the last look, with its value and its endpoint."""
         while self._socket.poll(0):
             event = recv_monitor_message(self._socket)
-            yield event["event"], event["endpoint"].decode(errors="replace")
+            yield event["event"], event["value"], event["endpoint"].decode(errors="replace")
 
     def close(self) -> None:
         self._watched.disable_monitor()

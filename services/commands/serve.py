@@ -1,0 +1,70 @@
+"""`streamstyle serve`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from streamstyle.errors import InputError
+from streamstyle.transport.endpoints import ESTIMATES_ENDPOINT, FRAMES_ENDPOINT
+
+from ..key_options import setting
+
+
+@click.command()
+@setting("--frames", default=FRAMES_ENDPOINT, metavar="EP", help="Listen here for trackers' frames.")
+@setting("--estimates", default=ESTIMATES_ENDPOINT, metavar="EP", help="Publish estimates and status here.")
+@setting("--connect", multiple=True, metavar="EP", help="Also subscribe to a tracker that binds; repeatable.")
+@setting(
+    "--model",
+    "models",
+    multiple=True,
+    metavar="M",
+    help="A model file or a bundled model's name; repeatable. By default, the bundled resection models.",
+)
+@setting("--rate", default=5.0, metavar="N", help="Estimates for each track in a second of stream time.")
+@setting(
+    "--silence", default=10.0, metavar="SECONDS", help="Close a source that sends nothing for this long."
+)
+@setting(
+    "--record", type=Path, metavar="OUT", help="Save every frame taken; an old recording is appended to."
+)
+@setting("--key", type=Path, metavar="FILE", help="The service's .key_secret file: turns on encryption.")
+@setting(
+    "--allow", multiple=True, metavar="PATH", help="A client's .key file, or a folder of them; repeatable."
+)
+@setting("--insecure", is_flag=True, help="Listen beyond this machine without keys.")
+@setting("--metrics", metavar="[HOST:]PORT", help="Serve Prometheus metrics here.")
+@setting("--log-format", type=click.Choice(["text", "json"]), default="text", help="The form of log lines.")
+@setting(
+    "--log-level", type=click.Choice(["info", "warning", "error"]), default="info", help="The least to log."
+)
+def serve(
+    key: Path | None,
+    allow: tuple[str, ...],
+    metrics: str | None,
+    log_format: str,
+    log_level: str,
+    **rest: Any,
+) -> None:
+    """Classify the frames that trackers publish, and publish estimates.
+
+    Ctrl-C or SIGTERM closes every track and exits. SIGHUP reads the model files again.
+    """
+    from streamstyle.transport.keys import ServerKeys
+
+    from ..classifier.process import run_process
+    from ..classifier.settings import Settings
+    from ..logs import configure_logs
+
+    configure_logs(log_format, log_level)
+    if bool(key) != bool(allow):
+        raise InputError("--key and --allow go together: keys protect nothing without a list of clients")
+    settings = Settings(keys=ServerKeys.load(key, allow) if key else None, **rest)
+
+    def start() -> Any:
+        from ..classifier.service import Service
+
+        return Service(settings)
+
+    run_process(start, metrics, settings.insecure)

@@ -1,0 +1,32 @@
+"""`streamstyle watch`."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from ..interrupts import until_interrupted
+from ..key_options import from_option, key_options
+
+if TYPE_CHECKING:
+    from streamstyle.transport.keys import ClientKeys
+
+
+@click.command()
+@from_option
+@click.option("--source", "sources", multiple=True, metavar="NAME", help="Only this source; repeatable.")
+@click.option("--json", "as_json", is_flag=True, help="Print every estimate as a line of JSON.")
+@key_options
+def watch(endpoint: str, sources: tuple[str, ...], as_json: bool, keys: "ClientKeys | None") -> None:
+    """Show the service's estimates as they come, until stopped.
+
+    A live table on a terminal; a line for each change when piped or in the background.
+    """
+    with until_interrupted():
+        from streamstyle.transport.subscriber import Subscriber
+        from streamstyle.transport.topics import ESTIMATE, source_topic
+
+        from ..console.following import follow, open_display
+
+        topics = [source_topic(ESTIMATE, source).decode() for source in sources] or [ESTIMATE.decode()]
+        with Subscriber(endpoint, topics, keys=keys) as subscriber, open_display(as_json) as display:
+            follow(subscriber, display)

@@ -1,0 +1,1 @@
+"""Estimates and status in a terminal."""
