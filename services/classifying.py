@@ -61,7 +61,7 @@ class Classifier:
         estimates = self._engine.classify(film(clip, self._view), source)
         if not estimates:
             self.problems.append(f"{printable(path)}: nobody in it shows enough joints to be followed")
-        return estimates
+        return sorted(estimates, key=lambda estimate: (len(estimate.track), estimate.track))
 
     def _recording(self, path: Path) -> Iterator[Estimate]:
         engine = self._engine

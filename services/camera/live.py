@@ -7,7 +7,7 @@ from time import monotonic
 from typing import Self
 
 from streamstyle.errors import InputError
-from streamstyle.video.capture import TIMEOUT_MS, Capture, Picture
+from streamstyle.video.capture import Capture, Picture
 
 log = logging.getLogger(__name__)
 
@@ -38,8 +38,8 @@ class LiveCamera:
 
     def __exit__(self, *_: object) -> None:
         self._stopping.set()
-        # OpenCV aborts the process if Python shuts down while a thread is inside it.
-        self._thread.join(TIMEOUT_MS / 1000 + 1)
+        # OpenCV aborts if a read returns while Python shuts down. One on a stalled stream will not.
+        self._thread.join(1.0)
 
     def __iter__(self) -> Iterator[tuple[float, Picture]]:
         while self._thread.is_alive() or self._newest:

@@ -29,6 +29,7 @@ class Capture:
             if isinstance(origin, int)
             else cv2.VideoCapture(origin, cv2.CAP_FFMPEG, timeouts)
         )
+        self._video.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)  # phones store upright video on its side
         self.is_open = bool(self._video.isOpened())
         self.length: int | None = max(int(self._video.get(cv2.CAP_PROP_FRAME_COUNT)), 0) or None
         # A run of JPEGs has no clock; FFmpeg makes one up at 25 a second.

@@ -14,6 +14,7 @@ import pytest
 from streamstyle.errors import InputError
 from streamstyle.formats.options import ReadOptions
 from streamstyle.formats.reading import read_clip
+from streamstyle.formats.video import is_video
 from streamstyle.pose.skeletons import locate_joints
 
 OURS = list(locate_joints("mediapipe33")[1])
@@ -38,14 +39,17 @@ def grey(shade):
     return np.full((96, 128, 3), shade, np.uint8)
 
 
-@pytest.fixture
-def empty_video(cv2, tmp_path):
-    path = tmp_path / "hall.avi"
-    writer = cv2.VideoWriter(str(path), cv2.VideoWriter_fourcc(*"MJPG"), 12.5, (128, 96))
-    for shade in range(8):
+def write_video(cv2, path, codec, fps, frames):
+    writer = cv2.VideoWriter(str(path), cv2.VideoWriter_fourcc(*codec), fps, (128, 96))
+    for shade in range(frames):
         writer.write(grey(shade))
     writer.release()
     return path
+
+
+@pytest.fixture
+def empty_video(cv2, tmp_path):
+    return write_video(cv2, tmp_path / "hall.avi", "MJPG", 12.5, 8)
 
 
 def test_a_video_is_published_whole_in_media_time(empty_video, camera, service):
@@ -103,6 +107,37 @@ def test_a_slow_reader_gets_the_newest_picture(serve_mjpeg):
         while len(sent) < behind + 40 and time.monotonic() < deadline:
             time.sleep(0.02)
         assert next(pictures_seen)[1].mean() > behind + 20
+
+
+@pytest.mark.parametrize(
+    ("suffix", "codec"), [("mp4", "mp4v"), ("mkv", "mp4v"), ("ts", "mp4v"), ("mpg", "PIM1")]
+)
+def test_containers_are_recognised_and_give_media_time(cv2, tmp_path, suffix, codec):
+    from streamstyle.video.capture import Capture
+
+    path = write_video(cv2, tmp_path / f"hall.{suffix}", codec, 25, 8)
+    assert is_video(path.read_bytes()[:256])
+    with Capture(str(path)) as capture:
+        assert np.diff([t for t, _ in capture]) == pytest.approx([0.04] * 7)
+
+
+def test_a_stream_with_a_clock_keeps_it_however_it_arrives(cv2, tmp_path, serve_http, serve_mjpeg):
+    from streamstyle.services.camera.live import LiveCamera
+
+    from streamstyle.video.capture import Capture
+
+    stream = write_video(cv2, tmp_path / "hall.ts", "mp4v", 25, 100).read_bytes()
+
+    def respond(handler):
+        handler.send_response(200)
+        handler.end_headers()
+        handler.wfile.write(stream)
+
+    with LiveCamera(f"http://{serve_http(respond)}/", "hall") as live:
+        frames = np.diff([t for t, _ in islice(live, 10)]) * 25
+    assert frames == pytest.approx(frames.round(), abs=1e-3) and np.median(frames) < 3
+    with Capture(f"http://{serve_mjpeg(lambda: [grey(0)] * 9, 100)}/") as capture:
+        assert capture.is_open and not capture.has_clock
 
 
 def test_a_stream_that_never_works_is_an_error(cv2, serve_http, monkeypatch):
