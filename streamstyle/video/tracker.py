@@ -128,7 +128,8 @@ class Tracker:
             followed.person = person
             followed.side += ZOOM_RATE * (WINDOW_BODIES * _extent(person) - followed.side)
             return
-        followed.model.forget()
+        if person is not None:
+            followed.model.forget()
         self._free.append(self._followed.pop(place).model)
 
     def _search(self, searcher: Landmarker, tile: Window, picture: Picture) -> None:
