@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from streamstyle.errors import InputError
 from streamstyle.formats.options import ReadOptions
 from streamstyle.formats.reading import read_clip, source_names
-from streamstyle.formats.recording import is_recording, read_batches
+from streamstyle.formats.recording import is_recording, read_recording
 from streamstyle.formats.text import printable
 from streamstyle.formats.video import Progress
 from streamstyle.messages import Estimate
@@ -19,6 +19,7 @@ from .progress import track
 if TYPE_CHECKING:
     from streamstyle.engine.engine import Engine
 
+BATCH_FRAMES = 512  # of a recording, which may be longer than memory
 ADVICE = {
     "too_few_frames": "too few frames",
     "needs_size": "coordinates are fractions: pass --size",
@@ -66,10 +67,10 @@ class Classifier:
     def _recording(self, path: Path) -> Iterator[Estimate]:
         engine = self._engine
         try:
-            for _, batch in read_batches(path):
-                for source, frame in batch:
-                    engine.push(source, frame)
-                yield from (estimate for estimate in engine.flush() if estimate.final)
+            for count, (source, frame) in enumerate(read_recording(path), 1):
+                engine.push(source, frame)
+                if count % BATCH_FRAMES == 0:
+                    yield from (estimate for estimate in engine.flush() if estimate.final)
         except InputError as error:
             self.problems.append(printable(error if str(path) in str(error) else f"{path}: {error}"))
         yield from (estimate for estimate in engine.close() if estimate.final)

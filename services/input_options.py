@@ -50,7 +50,7 @@ people_option = click.option(
     type=click.IntRange(1, MAX_VIDEO_PEOPLE),
     default=1,
     metavar="N",
-    help="Follow up to this many people in a video. Each costs about as much time again.",
+    help="Follow up to this many people in a video. Each costs more time.",
 )
 
 

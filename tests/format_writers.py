@@ -241,7 +241,7 @@ def recording(path, joints):
     from streamstyle.messages import Frame
 
     writer = RecordingWriter(path)
-    writer.write(0.0, [("door", Frame.of(at / FPS, frame, JOINT_NAMES)) for at, frame in enumerate(joints)])
+    writer.write([("door", Frame.of(at / FPS, frame, JOINT_NAMES)) for at, frame in enumerate(joints)])
     writer.close()
     return ReadOptions()
 

@@ -50,10 +50,12 @@ def to_clip(keypoints: Keypoints, options: ReadOptions) -> Clip:
             f"rows left out for lack of a time or a frame number: {len(seen) - len(timed)}"
         )
     rows = _in_order(keypoints, times, timed)
+    if len(rows) < len(times) or np.any(np.diff(rows) < 0):
+        joints, confidence = joints[rows], None if confidence is None else confidence[rows]
     clip = Clip(
         times[rows],
-        joints.take(rows, axis=0).astype(np.float32, copy=False),
-        None if confidence is None else confidence[rows].astype(np.float32, copy=False),
+        joints.astype(np.float32, copy=False),
+        None if confidence is None else confidence.astype(np.float32, copy=False),
     )
     if np.diff(clip.frame_bounds()).max() > MAX_PEOPLE:
         raise InputError(f"a frame has more than the limit of {MAX_PEOPLE} people")
@@ -78,7 +80,8 @@ def _mark_missing(keypoints: Keypoints) -> None:
 
 def _in_our_units(joints: Floats, some: Floats, keypoints: Keypoints, options: ReadOptions) -> Floats:
     if joints.shape[2] == 3 and keypoints.space == "standard":
-        return joints * body.metres_per_unit(body.body_scale(some))
+        joints *= body.metres_per_unit(body.body_scale(some))
+        return joints
     if joints.shape[2] == 3 and not _is_image(some, keypoints):
         order, signs = body.standard_axes(some)
         return np.asarray(joints[..., order] * (signs * body.metres_per_unit(body.body_scale(some))))

@@ -103,7 +103,7 @@ def test_a_bad_flag_is_named(path, walker, flag):
 def test_a_recording_keeps_its_sources(path, walker, expected):
     writer, clip = RecordingWriter(path), film(walker)
     for t, joints in zip(clip.times, clip.joints, strict=True):
-        writer.write(t, [(source, Frame.of(t, joints, JOINT_NAMES)) for source in ("door", "hall")])
+        writer.write([(source, Frame.of(t, joints, JOINT_NAMES)) for source in ("door", "hall")])
     writer.close()
     found = {line["source"]: line["probability"] for line in finals(path)}
     assert found == {"door": expected.probability, "hall": expected.probability}
