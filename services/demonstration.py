@@ -51,7 +51,7 @@ def write_walkers(path: Path, seconds: float) -> dict[str, str]:
     return drawn_as
 
 
-def _pass_on_warning(event: dict[str, Any]) -> None:
+def pass_on_warning(event: dict[str, Any]) -> None:
     if event.get("level") != "info":
         click.echo(event["event"], err=True)
 
@@ -60,7 +60,7 @@ def _pass_on_warning(event: dict[str, Any]) -> None:
 def stage(seconds: float, *replay_options: object) -> Iterator[Stage]:
     """A service and a tracker as real processes on free loopback ports, and a consumer in this one."""
     with ExitStack() as stack:
-        service = stack.enter_context(service_child(on_event=_pass_on_warning))
+        service = stack.enter_context(service_child(on_event=pass_on_warning))
         click.echo(f"Service: frames in at {service.frames}, estimates out at {service.estimates}")
         walkers = Path(stack.enter_context(TemporaryDirectory())) / "walkers.rec"
         drawn_as = write_walkers(walkers, seconds)

@@ -1,0 +1,36 @@
+"""`streamstyle monitor`."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from streamstyle.extras import import_extra
+
+from ..interrupts import until_interrupted
+from ..key_options import from_option, key_options, setting
+
+if TYPE_CHECKING:
+    from streamstyle.transport.keys import ClientKeys
+
+
+@click.command()
+@from_option
+@setting(
+    "--port", default=8555, type=click.IntRange(0, 65535), metavar="N", help="The page's; 0 is any free one."
+)
+@setting("--host", default="127.0.0.1", metavar="ADDRESS", help="Beyond loopback, the page needs a token.")
+@setting("--token", metavar="TEXT", help="The page's secret. Made at random if --host needs one.")
+@key_options
+def monitor(endpoint: str, port: int, host: str, token: str | None, keys: "ClientKeys | None") -> None:
+    """Serve a live web page of the service's skeletons, estimates and health.
+
+    \b
+    streamstyle monitor
+    streamstyle monitor --from tcp://127.0.0.1:6556 --port 8600
+    """
+    with until_interrupted():
+        import_extra("aiohttp", "monitor")
+        from ..monitor.access import Access
+        from ..monitor.server import serve_monitor
+
+        serve_monitor(endpoint, keys, Access.at(host, token), port, lambda url: click.echo(f"Monitor: {url}"))

@@ -1,0 +1,14 @@
+"""The protocol's reason codes, in words for people."""
+
+REASONS = {
+    "too_few_frames": "Too few frames to see an action in.",
+    "needs_size": "The coordinates are fractions, and the image size was not given.",
+    "legs_not_visible": "The knees and ankles are mostly out of sight.",
+    "implausible_cadence": "The motion is too fast or too slow. Check the frame rate.",
+    "not_walking": "No walking has been seen.",
+    "action_not_seen": "None of the models' actions has been seen.",
+    "no_classifier": "The action was recognised, but its model has no classifier.",
+    "too_few_repetitions": "One repetition can be chance, so a decision needs another.",
+    "unfamiliar_input": "The joints are too unlike the training data to decide on.",
+    "weak_evidence": "The motion does not lean far enough toward any class.",
+}
