@@ -1,0 +1,1 @@
+"""Held-out accuracy, measured through the serving engine."""

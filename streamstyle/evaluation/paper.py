@@ -1,0 +1,150 @@
+"""The paper's experiments: each class's rate as eigenstyles are added, against Fisher's discriminant.
+
+Each test clip is aligned once, and its repetitions are scored again for every set of training people. As in the
+paper, the k-NN votes among single training tracks and the discriminant is cut midway between the class means.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from streamstyle.engine.engine import Engine
+from streamstyle.engine.state import LOG_RAW
+from streamstyle.errors import InputError
+from streamstyle.evaluation.conditions import show
+from streamstyle.evaluation.figures import shared_credit
+from streamstyle.evaluation.folds import people_by_class
+from streamstyle.evaluation.trials import showings
+from streamstyle.learning.examples import Example, Progress, no_progress
+from streamstyle.learning.fitting import fit_classifier
+from streamstyle.learning.observations import Observations, main_repetitions, on_engines
+from streamstyle.learning.rescoring import rescore
+from streamstyle.model.model import Model
+from streamstyle.pose.joints import Floats, Integers
+
+MOST_EIGENSTYLES = 13
+METHODS = (*(f"PCA, d' = {count}" for count in range(1, MOST_EIGENSTYLES + 1)), "FDA")
+
+
+@dataclass(frozen=True)
+class Rates:
+    balanced_accuracy: float
+    class_rates: dict[str, float]
+    spread: tuple[float, float] | None  # the middle 90% of the balanced accuracies of the training sets drawn
+
+
+@dataclass(frozen=True)
+class Experiment:
+    training: str
+    pca: list[Rates]  # for d' = 1, 2, ...
+    fda: Rates
+
+
+@dataclass(frozen=True)
+class Aligned:
+    """Every example as training sees it, and through the test cameras."""
+
+    model: Model
+    examples: Sequence[Example]
+    training: Observations
+    testing: Observations
+    shown: Integers  # how often each example was shown for testing
+
+    @classmethod
+    def of(
+        cls,
+        model: Model,
+        examples: Sequence[Example],
+        training: Observations,
+        draws: int = 5,
+        seed: int = 0,
+        progress: Progress = no_progress,
+    ) -> "Aligned":
+        def align(engine: Engine, job: tuple[int, int]) -> list[Floats]:
+            clip, _ = next(show(examples[job[0]].clip, *job, seed))
+            return main_repetitions(engine, clip)
+
+        jobs = showings(examples, np.arange(len(examples)), draws)
+        results = on_engines(lambda: Engine([model], rate=1e-3, keep_repetitions=True), align, jobs)
+        found = list(progress(results, "Aligning test clips", len(jobs)))
+        showing, example = np.repeat(np.arange(len(jobs)), list(map(len, found))), np.array(jobs)[:, 0]
+        rows = np.array([row for rows in found for row in rows] or np.empty((0, LOG_RAW)), np.float32)
+        return cls(
+            model, examples, training, Observations(rows, showing, example[showing]), np.bincount(example)
+        )
+
+    def credit(self, trained_on: Integers, tested: Integers, seed: int = 0) -> Floats:
+        """(tested, METHODS): the share of each tested example's showings that come out right."""
+        classifier = fit_classifier(
+            self.training.of(trained_on), self.examples, self.model.measure, MOST_EIGENSTYLES, False, seed
+        )
+        scored = rescore(replace(self.model, classifier=classifier), self.testing.of(tested))
+        labels = np.array([self.examples[index].label for index in scored.example], str)
+        truth = labels[:, None] == np.array(classifier.classes)
+        # Very few training tracks span fewer eigenstyles, and more would add nothing.
+        votes = [scored.pca[:, min(count, scored.pca.shape[1] - 1)] for count in range(MOST_EIGENSTYLES)]
+        scores = [*votes, scored.features @ classifier.weights.T + classifier.biases]
+        credit = np.zeros((len(self.examples), len(METHODS)))
+        np.add.at(credit, scored.example, np.transpose([shared_credit(score, truth) for score in scores]))
+        return np.asarray((credit / self.shown[:, None])[tested])
+
+
+def class_rates(examples: Sequence[Example], tested: Integers, credit: Floats) -> Floats:
+    """(classes, METHODS), the classes in sorted order."""
+    labels = np.array([examples[index].label for index in tested])
+    return np.array([credit[labels == label].mean(axis=0) for label in people_by_class(examples)])
+
+
+def summarise(training: str, examples: Sequence[Example], rates: Floats) -> Experiment:
+    """rates: (training sets, classes, METHODS)."""
+    classes, results = list(people_by_class(examples)), []
+    for method in np.moveaxis(rates, 2, 0):
+        low, high = np.quantile(method.mean(axis=1), [0.05, 0.95]).tolist()
+        by_class = dict(zip(classes, method.mean(axis=0).tolist(), strict=True))
+        results.append(Rates(float(method.mean()), by_class, (low, high) if len(rates) > 1 else None))
+    return Experiment(training, results[:-1], results[-1])
+
+
+def across_folds(
+    aligned: Aligned, folds: Integers, seed: int = 0, progress: Progress = no_progress
+) -> Experiment:
+    everyone, credit = np.arange(len(folds)), np.zeros((len(folds), len(METHODS)))
+    for fold in progress(np.unique(folds), "Adding eigenstyles"):
+        credit[folds == fold] = aligned.credit(everyone[folds != fold], everyone[folds == fold], seed)
+    rates = class_rates(aligned.examples, everyone, credit)
+    return summarise("the other folds", aligned.examples, rates[None])
+
+
+def draw_people(
+    examples: Sequence[Example], count: int, repeats: int, seed: int = 0
+) -> Iterator[tuple[Integers, Integers]]:
+    """The examples of `count` people of each class, and those of everyone else."""
+    people, persons = people_by_class(examples), [example.person for example in examples]
+    labels = np.array([example.label for example in examples])
+    for repeat in range(repeats):
+        rng = np.random.default_rng([seed, repeat])
+        chosen, trained = np.zeros((2, len(examples)), bool)
+        for label, names in people.items():
+            drawn = np.isin(persons, rng.permutation(names)[:count])
+            chosen, trained = chosen | drawn, trained | (drawn & (labels == label))
+        if lacking := sorted(people.keys() - set(labels[~chosen])):
+            raise InputError(
+                f"too few people: training on {count} of each class leaves nobody of {lacking[0]!r} to test"
+            )
+        yield np.flatnonzero(trained), np.flatnonzero(~chosen)
+
+
+def with_few_people(
+    aligned: Aligned, count: int = 2, repeats: int = 30, seed: int = 0, progress: Progress = no_progress
+) -> Experiment:
+    examples, rates = aligned.examples, []
+    for trained, tested in progress(
+        draw_people(examples, count, repeats, seed), "Drawing training sets", repeats
+    ):
+        try:
+            credit = aligned.credit(trained, tested, seed)
+        except InputError:  # the action was never found in a training person: no model, so no right answer
+            credit = np.zeros((len(tested), len(METHODS)))
+        rates.append(class_rates(examples, tested, credit))
+    return summarise(f"{count} people of each class, drawn {repeats} times", examples, np.array(rates))
