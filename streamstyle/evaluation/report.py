@@ -63,7 +63,7 @@ def draw_coverage(found: Evaluation, figure: "Figure") -> None:
         [p["coverage"] for p in curve],
         [p["accuracy"] for p in curve],
         ".-",
-        label="a threshold on probability",
+        label="above a threshold",
     )
     if (decided := found.overall.decided).accuracy is not None:
         axes.plot(decided.coverage, decided.accuracy, "D", color=PALETTE[5], label="decided")
