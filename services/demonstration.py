@@ -25,7 +25,7 @@ from .children import child, service_child
 from .console.following import Display, follow, open_display
 from .console.wording import describe_probability, describe_state
 
-CAMERAS = {"side": View(90, 5), "corner": View(45, 25), "front": View(10, 10), "behind": View(215, 20)}
+CAMERAS = {"corner": View(45, 25), "side": View(75, 5), "front": View(10, 10), "behind": View(215, 20)}
 LAST_ESTIMATE_SECONDS = 15.0  # after the tracker has gone
 
 

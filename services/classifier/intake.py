@@ -1,5 +1,6 @@
 """From messages to the engine. Every message is taken, rejected or skipped, and counted."""
 
+import math
 from collections.abc import Iterable
 from typing import Literal
 
@@ -111,10 +112,11 @@ class Intake:
         if envelope.end:
             return False
         if source.restraint != SET_ASIDE:
-            slot = None if t is None else t * THINNED_FPS // 1
+            slot = math.nan if t is None else t * THINNED_FPS // 1
             if slot != source.slot:
                 source.slot = slot
                 return False
+            source.t = t  # or thinning would look like lag
         seq = envelope.seq
         if seq is not None:
             if seq != source.next_seq:

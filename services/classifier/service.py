@@ -6,7 +6,7 @@ import secrets
 import socket
 import threading
 from contextlib import ExitStack, closing, suppress
-from time import monotonic
+from time import monotonic, sleep
 from typing import Any
 
 import msgspec
@@ -32,6 +32,7 @@ log = logging.getLogger(__name__)
 
 TICK_SECONDS = 1.0
 LISTEN_SECONDS = 0.02  # how long a new subscriber waits while frames keep the service busy
+GATHER_SECONDS = 0.002  # tiny batches would fill all spare time, and hide that there is room again
 DRAIN_SECONDS = 0.25  # on the way out: for frames already queued,
 LINGER_SECONDS = 0.6  # and for the final estimates to leave
 
@@ -129,6 +130,8 @@ class Service:
                 self._tick(now)
             if inlet.is_drained or now > listened + LISTEN_SECONDS:
                 due = min(self._ticked + TICK_SECONDS, self._extras.due) if inlet.is_drained else now
+                if inlet.is_drained and self._governor.is_restraining:
+                    sleep(GATHER_SECONDS)
                 ready = zmq.zmq_poll(watched, math.ceil(max(due - now, 0) * 1000))
                 listened = monotonic()
                 if inlet.is_drained:

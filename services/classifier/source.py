@@ -1,14 +1,14 @@
 """What the service knows of a source, beyond what the engine does: its timing, its losses and its cost."""
 
 import math
-
-import msgspec
+from dataclasses import dataclass
 
 FULL, THINNED, SET_ASIDE = 0, 1, 2
 MAX_GAP = 1_000_000  # a longer leap in `seq` is a new counter, not a loss
 
 
-class Source(msgspec.Struct, gc=False, eq=False):
+@dataclass(slots=True, eq=False)
+class Source:
     name: str
     admitted: float  # when it began, or was last taken back
     # Written for each message.
@@ -22,7 +22,7 @@ class Source(msgspec.Struct, gc=False, eq=False):
     rejected_at: int | None = None  # `next_seq` when the last messages were rejected, and how many
     rejected: int = 0
     restraint: int = FULL
-    slot: float | None = math.nan  # while thinned: the interval of stream time that last had a frame taken
+    slot: float = math.nan  # while thinned: the interval of stream time that last had a frame taken
     # Written when the sources are surveyed.
     baseline: float = math.inf  # the least of (time read - t) lately: the lag is what comes on top
     lag: float = 0.0

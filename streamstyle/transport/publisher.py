@@ -4,6 +4,7 @@ import logging
 import math
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from time import monotonic
 from typing import Self
 
@@ -197,6 +198,7 @@ class Publisher:
         raise TimeoutError(self._link.silence())
 
 
-class _Stream(msgspec.Struct, gc=False):
+@dataclass(slots=True)
+class _Stream:
     topic: bytes
     seq: int = 0

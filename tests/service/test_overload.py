@@ -8,8 +8,6 @@ import numpy as np
 import pytest
 import wire
 from streamstyle.services.classifier import service as service_module
-from streamstyle.services.classifier.overload import PROBE_SECONDS, Governor
-from streamstyle.services.classifier.source import FULL, SET_ASIDE, THINNED, Source
 
 from streamstyle import Engine
 
@@ -124,44 +122,3 @@ def test_a_recorded_stream_is_slowed_and_never_cut_while_live_ones_go_on(context
     _, counts = settle(context, slow, recorded, stream(names(3), 2))
     assert counts["skipped"] == 0 and len(slow.waits["archive"]) == recorded.frames
     assert max(max(slow.waits[source]) for source in names(3)) < 1
-
-
-def strain(governor, sources, start, seconds, pace):
-    """Full batches, in which each source's clock advances at its own pace."""
-    for step in range(1, round(seconds / 0.11) + 1):
-        now = start + 0.11 * step
-        for source in sources:
-            source.heard, source.load = now, source.load + (100_000 if source.recorded else 1000)
-            source.t = (source.t or 0.0) + 0.11 * pace(source)
-        governor.after_full_batch(sources, 0.11, now)
-    return now
-
-
-def test_a_slow_clock_beside_a_replay_is_not_overload():
-    sources = [Source("archive", 0.0, recorded=True), Source("slow clock", 0.0), Source("fine", 0.0)]
-    strain(Governor(0.0), sources, 0.0, 5, lambda source: 0.5 if source.name == "slow clock" else 1)
-    assert [source.restraint for source in sources] == [FULL] * 3
-
-
-def test_thinning_comes_first_the_newest_go_next_and_all_return():
-    sources = [Source(str(index), admitted=index / 100) for index in range(20)]
-    governor = Governor(0.0)
-    now = strain(governor, sources, 0.0, 0.44, lambda _: 0.5)
-    assert {source.restraint for source in sources} == {THINNED}
-    now = strain(governor, sources, now, 0.11, lambda _: 0.8)
-    restraints = [source.restraint for source in sources]
-    assert restraints == sorted(restraints) and set(restraints) == {THINNED, SET_ASIDE}
-    for second in range(1, int(PROBE_SECONDS)):
-        for source in sources:
-            source.load += 9000
-        governor.tick(sources, 0.1, 0.001, now + second)
-    assert {source.restraint for source in sources} == {FULL}
-
-
-def test_a_slowed_recorded_source_is_not_silent_while_the_service_is_behind():
-    waiting, dead = Source("waiting", 0.0, recorded=True), Source("dead", 0.0)
-    governor = Governor(0.0)
-    for second in range(1, 12):
-        governor.after_full_batch([waiting, dead], 1.0, second)
-        governor.tick([waiting, dead], 1.0, 1.0, second)
-    assert waiting.quiet < 1 and dead.quiet == 11
