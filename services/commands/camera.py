@@ -1,10 +1,9 @@
-import signal
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import click
 
 from ..input_options import people_option
+from ..interrupts import until_interrupted
 from ..key_options import key_options, to_option
 
 if TYPE_CHECKING:
@@ -28,11 +27,7 @@ def camera(origin: str, endpoint: str, people: int, source: str | None, keys: "C
     streamstyle camera rtsp://door.example/live --people 3
     streamstyle camera walk.mp4
     """
-    from ..camera.publishing import publish_camera
+    with until_interrupted():
+        from ..camera.publishing import publish_camera
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the tracks are closed then too
-    try:
-        with suppress(KeyboardInterrupt):
-            publish_camera(origin, source, endpoint, keys, people)
-    except TimeoutError as error:
-        raise click.ClickException(str(error)) from error
+        publish_camera(origin, source, endpoint, keys, people)

@@ -1,5 +1,6 @@
 """Tables of joints: wide (a row for each person in each frame), long (a row for each joint), and TRC."""
 
+import unicodedata
 from dataclasses import replace
 
 import numpy as np
@@ -74,9 +75,14 @@ def _coordinate_columns(points: list[Point]) -> tuple[list[int], list[int]]:
     return coordinates, [] if spare is None else [spare if score is None else score for score in scores]
 
 
+def _joint_label(cell: str) -> str:
+    """One spelling for what is plainly one joint: `Head`, `HEAD.`, or `11` and `11.0`."""
+    return fields.person_name(unicodedata.normalize("NFKC", cell)).lower().rstrip(".")
+
+
 def _widen(long: Keypoints, labels: list[str]) -> Keypoints:
     """Gathers the rows of each person in each frame into one."""
-    spelled = fields.convert_each(lambda label: fields.person_name(label).lower(), labels)
+    spelled = fields.convert_each(_joint_label, labels)
     names = {name: at for at, name in enumerate(dict.fromkeys(spelled))}
     if len(names) > MAX_JOINTS:
         raise InputError(f"it names {len(names)} joints, over the limit of {MAX_JOINTS}")

@@ -140,6 +140,12 @@ def test_a_long_table_of_two_people_without_ids(path, flat):
     assert len(clip.frame_bounds()) == len(flat) + 1
 
 
+def test_one_joint_in_two_spellings_is_one_joint(path, solid):
+    clean = read_clip(path, writers.kinect_text(path, solid))
+    path.write_text(path.read_text().replace("Head", "HEAD.", 1))
+    np.testing.assert_array_equal(read_clip(path).joints, clean.joints)
+
+
 def test_own_names(path, flat):
     table(path, ["t", *columns("abcdefghijklm", "xy")], timed(flat))
     with pytest.raises(InputError, match=r"'a', 'b'.*--joints"):
