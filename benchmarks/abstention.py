@@ -46,15 +46,25 @@ def negatives(data, half, views, rng):
     """{kind: 2D clips}."""
 
     def filmed(clips):
-        return [with_noise(film(clip, View.random(rng)), rng) for clip in clips for _ in range(-(-views // len(clips)))]
+        return [
+            with_noise(film(clip, View.random(rng)), rng)
+            for clip in clips
+            for _ in range(-(-views // len(clips)))
+        ]
 
     kinds = {kind: filmed(real_clips(data, *source, half)) for kind, source in KINDS.items()}
     runs = real_clips(data, *KINDS["running and jogging"], half)
-    kinds["the same at three quarters of the pace"] = filmed([replace(run, times=run.times / 0.75) for run in runs])
+    kinds["the same at three quarters of the pace"] = filmed(
+        [replace(run, times=run.times / 0.75) for run in runs]
+    )
     walks = filmed(real_clips(data, "kinect_gait", "walk .*", half)[::5])
-    kinds["shuffled frames of a walk"] = [replace(walk, joints=rng.permutation(walk.joints)) for walk in walks]
+    kinds["shuffled frames of a walk"] = [
+        replace(walk, joints=rng.permutation(walk.joints)) for walk in walks
+    ]
     kinds["a frozen frame, with jitter"] = [
-        with_noise(replace(walk, joints=walk.joints[np.full(len(walk.times), len(walk.times) // 4)]), rng, 0.01)
+        with_noise(
+            replace(walk, joints=walk.joints[np.full(len(walk.times), len(walk.times) // 4)]), rng, 0.01
+        )
         for walk in walks
     ]
     times = np.arange(600) / 30

@@ -34,7 +34,10 @@ def halves(data):
     sources = REFERENCE_DATA | dict.fromkeys(OTHER_ACTIONS, ("kinder_gator",))
     clips = {action: adults_clips(data, names, action) for action, names in sources.items()}
     return [
-        {action: {person: people[person] for person in sorted(people)[half::2]} for action, people in clips.items()}
+        {
+            action: {person: people[person] for person in sorted(people)[half::2]}
+            for action, people in clips.items()
+        }
         for half in (0, 1)
     ]
 
@@ -90,7 +93,9 @@ def count_stream(engine, stream):
     counts, hit = Counter((action, "clips") for action, _, _ in truth), set()
     for repetition in found:
         action, middle = engine.models[repetition.model].action, np.mean(repetition.span)
-        inside = [p for p in truth if p[0] == action and p[1] - SLACK_SECONDS <= middle <= p[2] + SLACK_SECONDS]
+        inside = [
+            p for p in truth if p[0] == action and p[1] - SLACK_SECONDS <= middle <= p[2] + SLACK_SECONDS
+        ]
         counts[action, "finds"] += 1
         counts[action, "true"] += bool(inside and (action == "walk" or inside[0] not in hit))
         hit.update(inside[:1])
@@ -99,9 +104,15 @@ def count_stream(engine, stream):
 
 def measure(models, streams):
     """{action: (clips, precision, recall)}."""
-    counts = sum(on_engines(lambda: Engine(models, 1e-3, keep_repetitions=True), count_stream, streams), Counter())
+    counts = sum(
+        on_engines(lambda: Engine(models, 1e-3, keep_repetitions=True), count_stream, streams), Counter()
+    )
     return {
-        name: (counts[name, "clips"], counts[name, "true"] / max(counts[name, "finds"], 1), counts[name, "hit"] / counts[name, "clips"])
+        name: (
+            counts[name, "clips"],
+            counts[name, "true"] / max(counts[name, "finds"], 1),
+            counts[name, "hit"] / counts[name, "clips"],
+        )
         for name in (model.action for model in models)
     }
 
@@ -111,11 +122,15 @@ def measure(models, streams):
 @click.option("--streams", default=64)
 def main(data, streams):
     known, unseen = halves(data)
-    models = [Model(action, "resection", action_reference(action, known[action])) for action in REFERENCE_DATA]
+    models = [
+        Model(action, "resection", action_reference(action, known[action])) for action in REFERENCE_DATA
+    ]
     filmed = filmed_streams(unseen, streams, seed=1)
     print("| Measure | Action | Clips | Precision | Recall |\n|---|---|---|---|---|")
     for name in ("resection", "homology"):
-        for action, (clips, precision, recall) in measure([replace(m, measure=name) for m in models], filmed).items():
+        for action, (clips, precision, recall) in measure(
+            [replace(m, measure=name) for m in models], filmed
+        ).items():
             print(f"| {name} | {action} | {clips} | {precision:.2f} | {recall:.2f} |")
 
 

@@ -50,14 +50,26 @@ class _Kernel(CPUDispatcher):  # type: ignore[misc]
         return super().get_call_template(tuple(map(numba.types.unliteral, args)), kws)
 
 
+def scalars(kind: str, names: str) -> Fields:
+    return [(name, kind) for name in names.split()]
+
+
 def kernel(function: Function) -> Function:
-    """A compiled function for other kernels to call."""
-    return cast(Function, _Kernel(function, targetoptions={"nopython": True, **_OPTIONS}))
+    """A compiled function that only other kernels can call."""
+    return cast(
+        Function, _Kernel(function, targetoptions={"nopython": True, "no_cpython_wrapper": True, **_OPTIONS})
+    )
 
 
 def inline(function: Function) -> Function:
     """A compiled function that always melts into its caller's loop."""
-    return cast(Function, numba.njit(forceinline=True, **_OPTIONS)(function))
+    return cast(Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def step(function: Function) -> Function:
+    """A function that only strings large kernels together. It is pasted into its caller, because Numba compiles
+    every callee again at each level of calls."""
+    return cast(Function, numba.njit(inline="always", no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
 def entry(function: Function) -> Function:

@@ -61,7 +61,7 @@ def describe_tracks(tracks: Record, lanes: Record, progress: Record, slots: Inte
 def recompute_costs(track: Record, lane: Record, progress: Record, work: Record, costs: Floats) -> int:
     """The newest cost rows again, from the pose buffer; and the best path, newest first, in `work.path`."""
     for row in range(len(costs)):
-        load_transition(track, track.samples - len(costs) + row, lane.mirrored, work)
+        load_transition(track, track.samples - len(costs) + row, lane, work)
         fill_costs(lane, work)
         for phase in range(PHASES):
             costs[row, phase] = work.costs[phase]

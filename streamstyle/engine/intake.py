@@ -18,7 +18,7 @@ from streamstyle.pose.skeletons import locate_joints
 JOINT_BYTES = 12
 MAX_TIME = 1e12  # seconds; a later timestamp is in another unit, and float64 would blur its frames
 MAX_CACHED_CHARACTERS = 4 << 20  # of the remembered skeletons' names
-_pack_frame = struct.Struct("=diiqiiff").pack
+_pack_frame = struct.Struct("=dqiiiiff").pack
 
 
 class Intake:
@@ -62,7 +62,7 @@ class Intake:
         if names:
             first_key = len(self.ids)
             self.ids += names
-        self.frames += _pack_frame(t, slot, layout, len(self.values) >> 2, people, first_key, width, height)
+        self.frames += _pack_frame(t, len(self.values) >> 2, slot, layout, people, first_key, width, height)
         self.values += joints
         return self.end(source) if frame.end else None
 
@@ -93,7 +93,7 @@ class Intake:
         slot = self.source_slots.pop(source, None)
         if slot is not None:
             self._ended_sources.append(slot)
-            self.frames += _pack_frame(0, slot, 0, 0, END_OF_SOURCE, NO_KEY, 1, 1)
+            self.frames += _pack_frame(0, 0, slot, 0, END_OF_SOURCE, NO_KEY, 1, 1)
 
     def clear(self) -> None:
         """After the kernel has taken everything; only now may an ended source's slot be used again."""

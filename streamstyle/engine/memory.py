@@ -21,6 +21,7 @@ from streamstyle.pose.sampling import SAMPLE_RATE, TRANSITION_SAMPLES
 FIRST_EVENTS = 1024
 FIRST_LOG_ROWS = 256
 GROWTH = 1.25
+EMPHASIS = [4.0, 1.0]
 
 
 def shared_classes(models: Sequence[Model]) -> tuple[str, ...]:
@@ -48,6 +49,10 @@ def fill_lane(lane: Record, model: Model) -> None:
     lane["homology"] = model.measure == "homology"
     lane["penalty"] = step_penalties(PHASES / (reference.seconds * SAMPLE_RATE))
     transitions = reference.transitions(PHASES, TRANSITION_SAMPLES / SAMPLE_RATE)
+    # The paper's measure takes transitions as they are.
+    lane["emphasis"] = 1 if lane["homology"] else EMPHASIS[reference.cyclic]
+    middle = transitions.mean(axis=1, keepdims=True)
+    transitions = middle + lane["emphasis"] * (transitions - middle)
     if lane["homology"]:
         fill_homology_table(lane, flatten(transitions))
     if reference.is_3d:
@@ -73,6 +78,8 @@ def new_memory(models: Sequence[Model], rate: float, log: bool) -> s.Memory:
     for lane, (index, mirrored) in zip(lanes, wanted, strict=True):
         lane["model"], lane["action"], lane["mirrored"] = index, actions.index(actions[index]), mirrored
         fill_lane(lane, models[index])
+    transitions = lanes[["mirrored", "emphasis"]]
+    lanes["same_transition"][1:] = transitions[1:] == transitions[:-1]
 
     raw = max(map(raw_feature_count, models))
     scorers = np.zeros(len(models), s.SCORER_RECORD)
@@ -94,7 +101,7 @@ def new_memory(models: Sequence[Model], rate: float, log: bool) -> s.Memory:
         np.zeros(0, s.TRACK),
         np.zeros((0, len(lanes)), s.PROGRESS),
         np.zeros((0, len(models)), s.EVIDENCE_RECORD),
-        np.zeros(MAX_TRACKS, np.int32),
+        np.zeros(MAX_TRACKS, np.int64),
         np.zeros((FIRST_EVENTS, s.EVENT_COLUMNS)),
         np.zeros(FIRST_EVENTS, s.VERDICT),
         np.zeros((FIRST_LOG_ROWS if log else 0, s.LOG_RAW + raw), np.float32),

@@ -6,9 +6,9 @@ results depend neither on how frames are batched nor on other sources.
 
 import math
 
-from streamstyle.compiled import Record, entry, kernel
+from streamstyle.compiled import Record, entry, kernel, step
 from streamstyle.engine import state as s
-from streamstyle.engine.tracks import align_lanes, start_track, take_pose, wipe
+from streamstyle.engine.tracks import align_sample, start_track, take_pose, take_repetitions, wipe
 from streamstyle.engine.verdicts import is_due, write_event
 from streamstyle.limits import MAX_SOURCE_TRACKS
 from streamstyle.pose.cleaning import read_pose
@@ -19,6 +19,7 @@ from streamstyle.pose.sampling import TIME_TOLERANCE, take_sample
 EXPIRY_SECONDS = 2.0
 MAX_LATENESS = 0.25  # a frame further behind its source's clock means that the clock restarted
 MIN_JOINTS = 2
+MIN_FRAMES = 3  # before a newcomer without an id is published; trackers see people who are not there
 STRANGE_SECONDS = 0.3  # an id's detections may be someone else's for this long before the track is split
 SUSPECT_DISTANCE = 0.1  # from here on, see whether the tracker has exchanged two people's ids
 RIVAL_ADVANTAGE = 0.4
@@ -26,14 +27,15 @@ STALENESS_COST = 0.1  # a second unseen; of two likely tracks, the fresher wins
 NEW, IGNORED = -1, -2
 
 
-@kernel
+@step
 def close_track(memory: s.Memory, source: Record, slot: int) -> None:
     work, track = memory.work[0], memory.tracks[slot]
-    align_lanes(memory, slot, True)
+    take_repetitions(memory, slot, True)
     if track.state == s.WARMING_UP:
         track.state = s.NO_ACTION
-    track.reports += 1
-    write_event(memory, slot, s.FINAL_REPORT)
+    if track.reports:
+        track.reports += 1
+        write_event(memory, slot, s.FINAL_REPORT)
     if source.first_track == slot:
         source.first_track = track.next_track
     else:
@@ -61,10 +63,6 @@ def open_track(memory: s.Memory, frame: Record, person: int, key: int) -> int:
     start_track(track, memory.lanes, memory.progress[slot], work.poses[person], frame.t)
     track.key, track.next_track, source.first_track = key, source.first_track, slot
     source.tracks += 1
-    event = memory.events[work.events]
-    work.events += 1
-    event[s.KIND], event[s.SLOT], event[s.SEQ] = s.OPENED, slot, frame.source
-    event[s.STATE] = s.NO_KEY if key == s.NO_KEY else frame.first_key + work.rows[person]
     return slot
 
 
@@ -126,9 +124,10 @@ def match_by_key(work: Record, tracks: Record, people: int, live: int, t: float,
             work.partner[person], work.taken[place] = NEW, 1
 
 
-@kernel
-def step_track(memory: s.Memory, slot: int, pose: Floats, frame: Record) -> None:
+@step
+def step_track(memory: s.Memory, slot: int, person: int, frame: Record, opening: bool) -> None:
     work, track = memory.work[0], memory.tracks[slot]
+    pose = work.poses[person]
     previous_t = track.seen_at
     if track.frames and frame.t - previous_t < TIME_TOLERANCE:
         return
@@ -136,9 +135,17 @@ def step_track(memory: s.Memory, slot: int, pose: Floats, frame: Record) -> None
     for joint in range(JOINTS if track.fractional else 0):
         pose[joint, 0] = pose[joint, 1] = math.nan
     while take_sample(track, previous_t, pose, frame.t):
-        align_lanes(memory, slot, False)
+        align_sample(track, memory.lanes, memory.progress[slot], work)
+        take_repetitions(memory, slot, False)
     for joint in range(JOINTS):
         track.previous[joint, 0], track.previous[joint, 1] = pose[joint, 0], pose[joint, 1]
+    if not track.reports:
+        if track.key == s.NO_KEY and track.frames < MIN_FRAMES and not opening:
+            return
+        event = memory.events[work.events]
+        work.events += 1
+        event[s.KIND], event[s.SLOT], event[s.SEQ] = s.OPENED, slot, frame.source
+        event[s.STATE] = s.NO_KEY if track.key == s.NO_KEY else frame.first_key + work.rows[person]
     if is_due(track, work.interval):
         track.reports, track.reported_state = track.reports + 1, track.state
         write_event(memory, slot, s.REPORT)
@@ -162,12 +169,13 @@ def advance(memory: s.Memory, frames: Record, values: Floats, keys: Integers, la
             return
         work.frame += 1
 
+        opening = source.clock == -math.inf
         over = frame.people == s.END_OF_SOURCE or frame.t < source.clock - MAX_LATENESS
         late = not over and frame.t < source.clock
         source.clock = -math.inf if frame.people == s.END_OF_SOURCE else source.clock if late else frame.t
-        live, slot = 0, int(source.first_track)
+        live, slot = 0, source.first_track
         while slot >= 0:
-            following = int(tracks[slot].next_track)
+            following = tracks[slot].next_track
             if over or frame.t - tracks[slot].seen_at > EXPIRY_SECONDS + TIME_TOLERANCE:
                 close_track(memory, source, slot)
             else:
@@ -190,4 +198,4 @@ def advance(memory: s.Memory, frames: Record, values: Floats, keys: Integers, la
                 key = s.NO_KEY if frame.first_key == s.NO_KEY else keys[frame.first_key + work.rows[person]]
                 slot = open_track(memory, frame, person, key)
             if slot >= 0:
-                step_track(memory, slot, work.poses[person], frame)
+                step_track(memory, slot, person, frame, opening)

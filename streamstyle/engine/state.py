@@ -5,7 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from streamstyle.alignment import ALIGNMENT, ALIGNMENT_WORK, PACE
-from streamstyle.compiled import Fields, Record
+from streamstyle.compiled import Fields, Record, scalars
+from streamstyle.engine.cycles import CYCLING
+from streamstyle.engine.spotting import SPOTTING
 from streamstyle.limits import MAX_MODELS, MAX_PEOPLE, MAX_SOURCE_TRACKS
 from streamstyle.measures.homology import HOMOLOGY_TABLE, HOMOLOGY_WORK
 from streamstyle.measures.paths import PATH_TABLE, PATH_WORK, TERMS
@@ -24,37 +26,35 @@ def record(*groups: Fields) -> np.dtype[np.void]:
 
 # A queued frame. Its people's values are contiguous from `start`; their keys, if any, from `first_key`.
 FRAME = record(
-    [("t", "f8"), ("source", "i4"), ("layout", "i4"), ("start", "i8"), ("people", "i4"), ("first_key", "i4")],
-    [("width", "f4"), ("height", "f4")],
+    [("t", "f8"), ("start", "i8")],
+    scalars("i4", "source layout people first_key"),
+    scalars("f4", "width height"),
 )
 END_OF_SOURCE = -1  # in place of `people`
 NO_KEY = -1  # for `first_key` and a track's key; no Python hash has this value
 
-SOURCE = record([("clock", "f8"), ("first_track", "i4"), ("tracks", "i4")])
+SOURCE = record([("clock", "f8")], scalars("i8", "first_track tracks"))
 
 TRACK = record(
-    [("key", "i8"), ("next_track", "i4"), ("strange", "?"), ("strange_since", "f8")],
-    [("next_report", "f8"), ("reports", "i8"), ("box", "f4", (4,)), ("frames", "i8")],
-    [("state", "i4"), ("label", "i4"), ("changed", "?"), ("fractional", "?"), ("confirmed", "?")],
-    [("has_evidence", "?"), ("legs", "f4"), ("off_pace", "i4"), ("reported_state", "i4"), ("trust", "f4")],
-    [("lane", "i4"), ("matched_until", "i8")],  # the last repetition's lane and last sample
-    [("probability", "f4", (2, MAX_CLASSES))],  # FDA, PCA
-    BODY,
+    scalars("i8", "key next_track reports state reported_state label off_pace"),
+    scalars("i8", "lane matched_until striding_until"),  # of the latest repetition
+    scalars("f8", "matched_score strange_since next_report legs trust"),
+    scalars("?", "strange changed fractional confirmed has_evidence"),
+    [("box", "f4", (4,))],
     REPAIRS,
+    BODY,
     BUFFER,
+    [("probability", "f4", (2, MAX_CLASSES))],  # FDA, PCA
 )
 
 # One reference, or its mirror image, to which every track is aligned.
 LANE = record(
-    [("model", "i4"), ("action", "i4"), ("mirrored", "?"), ("homology", "?"), ("is_3d", "?")],
-    [
-        ("shortest", "f8"),
-        ("longest", "f8"),
-        ("min_correlation", "f8"),
-        ("min_gain", "f8"),
-        ("max_gain", "f8"),
-    ],
-    [("min_clarity", "f8"), ("max_misfit", "f8"), ("max_path_cost", "f8")],
+    scalars("i8", "model action"),
+    scalars("?", "mirrored homology is_3d same_transition"),  # the last: as the lane before
+    scalars(
+        "f8",
+        "emphasis shortest longest min_correlation min_gain max_gain min_clarity max_misfit max_path_cost",
+    ),
     PACE,
     RESECTION_TABLE,
     PATH_TABLE,
@@ -63,10 +63,7 @@ LANE = record(
 )
 
 # A track's progress along one lane.
-PROGRESS = record(
-    [("travelled", "i4"), ("end_cost", "f4"), ("falling", "?"), ("done_until", "i8"), ("moved_at", "i8")],
-    ALIGNMENT,
-)
+PROGRESS = record([("done_until", "i8")], CYCLING, SPOTTING, ALIGNMENT)
 
 # A row of the repetition log: these numbers, the camera, the lifted residual, and the raw features.
 MEASURED = ("seconds", "correlation", "gain", "clarity", "misfit", "path_cost", "weight")
@@ -82,23 +79,12 @@ NEXT_FRAME, EVENTS, LOG_ROWS, REFUSED = range(4)
 
 WORK = record(
     [(name, "i8") for name in COUNTERS],
-    [
-        ("free", "i8"),
-        ("can_grow", "?"),
-        ("interval", "f8"),
-        ("classes", "i8"),
-        ("wanted_events", "i8"),
-        ("wanted_log", "i8"),
-        ("first", "i8"),
-        ("count", "i8"),
-    ],
-    [
-        ("poses", "f4", (MAX_PEOPLE, JOINTS, 2)),
-        ("rows", "i4", (MAX_PEOPLE,)),
-        ("partner", "i4", (MAX_PEOPLE,)),
-    ],
+    scalars("i8", "free classes wanted_events wanted_log first count"),
+    [(name, "f8") for name in ("interval", *MEASURED)],
+    scalars("?", "can_grow convincing"),
+    [("poses", "f4", (MAX_PEOPLE, JOINTS, 2))],
+    [(name, "i8", (MAX_PEOPLE,)) for name in ("rows", "partner")],
     [(name, "i8", (MAX_SOURCE_TRACKS,)) for name in ("slots", "keys", "taken")],
-    [(name, "f8") for name in MEASURED],
     TRANSITION,
     ALIGNMENT_WORK,
     RESECTION_WORK,

@@ -2,10 +2,12 @@
 
 import math
 
-from streamstyle.alignment import start_alignment
-from streamstyle.compiled import Record, kernel
+from streamstyle.alignment import align_row, start_alignment
+from streamstyle.compiled import Record, kernel, step
 from streamstyle.engine import state as s
-from streamstyle.engine.repetitions import ACCEPTED, OFF_PACE, align_sample, ends_on_close, find_repetition
+from streamstyle.engine.cycles import cut_cycle, finish_cycle, follow_cycle
+from streamstyle.engine.repetitions import ACCEPTED, examine, fill_costs
+from streamstyle.engine.spotting import STRIDE_SAMPLES, cut_candidate, cut_claim, follow_end, stake_claim
 from streamstyle.engine.verdicts import decide, pool_models
 from streamstyle.measures.paths import TERMS
 from streamstyle.model.scoring import weigh_repetition
@@ -16,7 +18,6 @@ from streamstyle.pose.sampling import load_transition
 
 MAX_FRACTION = 4.0  # coordinates that all stay under this are fractions of the image, not pixels
 LEG_MEMORY_FRAMES = 60
-RUN_GAP_SAMPLES = 10  # two cycles this close are one after the other
 
 
 @kernel
@@ -87,7 +88,7 @@ def log_repetition(work: Record, row: Floats) -> None:
         row[s.LOG_RAW + index] = work.raw[index]
 
 
-@kernel
+@step
 def credit_repetition(memory: s.Memory, slot: int, index: int) -> None:
     work, track, lane = memory.work[0], memory.tracks[slot], memory.lanes[index]
     progress, evidence = memory.progress[slot, index], memory.evidence[slot, lane.model]
@@ -97,37 +98,56 @@ def credit_repetition(memory: s.Memory, slot: int, index: int) -> None:
         event[s.KIND], event[s.SLOT], event[s.LANE_NOW] = s.REPEATED, slot, index
         event[s.T], event[s.SEQ], event[s.PHASE] = track.seen_at, work.logged, track.origin
         work.logged, work.events = work.logged + 1, work.events + 1
-    # One cycle can be chance; two in a row hardly ever are.
-    again = evidence.repetitions > 0 and (
-        not lane.cyclic or work.first <= progress.done_until + RUN_GAP_SAMPLES
-    )
     evidence.repetitions += 1
     progress.done_until = track.matched_until = work.first + work.count
-    track.lane, track.changed = index, True
+    track.lane, track.matched_score, track.changed = index, work.correlation, True
+    if lane.cyclic and work.convincing:
+        track.striding_until = track.matched_until + STRIDE_SAMPLES
     if memory.scorers[lane.model].classes:
-        track.confirmed |= again
+        track.confirmed |= work.convincing if lane.cyclic else evidence.repetitions > 1
         weigh_repetition(memory.scorers[lane.model], memory.reductions[lane.model], evidence, work)
         pool_models(track, memory.scorers, memory.evidence[slot], work.classes)
         decide(track, work.classes)
 
 
-@kernel
-def align_lanes(memory: s.Memory, slot: int, closing: bool) -> None:
-    """Take the newest sample along every lane; or, when the track closes, finish what is nearly done."""
-    work, track = memory.work[0], memory.tracks[slot]
+@step
+def align_sample(track: Record, lanes: Record, progresses: Record, work: Record) -> None:
+    """One DP step on every lane, for the newest sample."""
     sample = track.samples - 1
-    for index in range(len(memory.lanes)):
-        lane, progress = memory.lanes[index], memory.progress[slot, index]
-        if closing:
-            ended = ends_on_close(lane, progress, work)
+    for index in range(len(lanes)):
+        lane, progress = lanes[index], progresses[index]
+        if not lane.same_transition:
+            load_transition(track, sample, lane, work)
+        fill_costs(lane, work)
+        align_row(progress, lane, work, sample)
+        if lane.cyclic:
+            follow_cycle(progress, sample)
         else:
-            if index == 0 or lane.mirrored != memory.lanes[index - 1].mirrored or work.count:
-                load_transition(track, sample, lane.mirrored, work)
-                work.count = 0  # examining a repetition sets it, and may overwrite the transition
-            ended = align_sample(lane, progress, work, sample)
-        if ended:
-            outcome = find_repetition(track, memory.lanes, index, progress, work, closing)
-            if outcome == ACCEPTED:
+            follow_end(progress)
+
+
+@kernel
+def take_repetitions(memory: s.Memory, slot: int, closing: bool) -> None:
+    """Credit whatever the newest sample has completed; or, when the track closes, whatever is nearly done."""
+    work, track, progresses = memory.work[0], memory.tracks[slot], memory.progress[slot]
+    # Every lane offers what is new before any claim is settled.
+    for settling in (False, True):
+        for index in range(len(memory.lanes)):
+            lane, progress = memory.lanes[index], progresses[index]
+            if lane.cyclic:
+                due = not settling and cut_cycle(progress, work, track.samples - 1, closing)
+            elif settling:
+                due = progress.claim_score > 0 and cut_claim(
+                    track, memory.lanes, progresses, index, work, closing
+                )
+            else:
+                due = cut_candidate(track, lane, progress, work, closing)
+            if not due:
+                continue
+            outcome = examine(track, lane, work, lane.cyclic or settling)
+            if lane.cyclic:
+                finish_cycle(track, progress, work, outcome)
+            if outcome == ACCEPTED and (lane.cyclic or settling):
                 credit_repetition(memory, slot, index)
-            elif outcome == OFF_PACE and lane.cyclic:
-                track.off_pace += 1
+            elif outcome == ACCEPTED:
+                stake_claim(progress, work)

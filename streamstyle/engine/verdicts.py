@@ -13,6 +13,7 @@ RETRACT_AT = 0.75  # lower, so that a label does not flicker
 REVERSE_AT = 0.92  # to publish one label after another
 MIN_TRUST = 0.6  # below it the input is too unlike the training data to decide on
 WARM_UP_SECONDS = 3.0  # a person who walks has finished a cycle by now
+MIN_OFF_PACE = 2  # clear cycles of an impossible length, before the frame rate is blamed
 MIN_FRAME_RATE = 4.0
 MIN_LEGS = 0.4  # the share of knees and ankles lately seen
 STALL_SAMPLES = 8  # without progress, after which a looping action has stopped
@@ -70,7 +71,7 @@ def reason_for(track: Record) -> int:
         return s.NEEDS_SIZE
     if track.legs < MIN_LEGS:
         return s.LEGS_NOT_VISIBLE
-    if track.off_pace:
+    if track.off_pace >= MIN_OFF_PACE and track.lane < 0:
         return s.IMPLAUSIBLE_CADENCE
     if track.lane >= 0:
         return s.NO_CLASSIFIER

@@ -28,7 +28,9 @@ UP, FORWARD = 1, 2
 
 def around_peak(clip: Clip, signal: Floats, before: float, after: float) -> Repetitions:
     """signal: (frames, left and right). The stretch around its peak, mirrored if need be to use the right limb."""
-    frame, side = np.unravel_index(np.argmax(gaussian_filter1d(signal, 0.06 * frame_rate(clip), axis=0)), signal.shape)
+    frame, side = np.unravel_index(
+        np.argmax(gaussian_filter1d(signal, 0.06 * frame_rate(clip), axis=0)), signal.shape
+    )
     poses, seconds = single_motion(clip, clip.times[frame] - before, clip.times[frame] + after)
     return [(poses if side else mirror_image(poses), seconds)]
 
@@ -42,7 +44,9 @@ def kicks(clip: Clip) -> Repetitions:
 def throws(clip: Clip) -> Repetitions:
     """Around the raised hand's fastest move forward."""
     wrists = in_body_frame(clip, turning=False)[:, WRIST : WRIST + 2]
-    return around_peak(clip, np.gradient(wrists[..., FORWARD], axis=0) * np.maximum(wrists[..., UP], 0), 0.8, 0.7)
+    return around_peak(
+        clip, np.gradient(wrists[..., FORWARD], axis=0) * np.maximum(wrists[..., UP], 0), 0.8, 0.7
+    )
 
 
 def whole_clip(clip: Clip) -> Repetitions:
@@ -69,7 +73,9 @@ ACTIONS = {
 def action_reference(name: str, people: Mapping[str, Sequence[Clip]]) -> Reference:
     """The mean of several people's 3D clips of one of ACTIONS."""
     action = ACTIONS[name]
-    poses, seconds = mean_of_people([[r for clip in clips for r in action.find(clip)] for clips in people.values()])
+    poses, seconds = mean_of_people(
+        [[r for clip in clips for r in action.find(clip)] for clips in people.values()]
+    )
     if action.symmetric:
         poses = (poses + mirror_image(poses, action.cyclic)) / 2
     return Reference(name, poses.astype(np.float32), seconds, action.cyclic, action.symmetric, action.gate)

@@ -46,7 +46,9 @@ def adults_clips(data: Path, names: tuple[str, ...], action: str) -> dict[str, l
 def build(data: Path, action: str) -> list[Model]:
     reference = action_reference(action, adults_clips(data, REFERENCE_DATA[action], action))
     card = {"reference": {name: CREDITS[name] for name in REFERENCE_DATA[action]}}
-    models = [Model(f"{action}-{measure}", measure, reference, card=card) for measure in ("resection", "homology")]
+    models = [
+        Model(f"{action}-{measure}", measure, reference, card=card) for measure in ("resection", "homology")
+    ]
     if action not in TRAINING_DATA:
         return models
     examples = load_examples([data / name / "manifest.csv" for name in TRAINING_DATA[action]], "sex", action)

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from streamstyle.alignment import PHASES
-from streamstyle.compiled import Fields, Record, kernel
+from streamstyle.compiled import Fields, Record, kernel, step
 from streamstyle.pose.joints import HIP, JOINTS
 
 POINTS = np.array([joint for joint in range(JOINTS) if joint not in (HIP, HIP + 1)])  # the paper's eleven
@@ -127,7 +127,7 @@ def square_repeatedly(work: Record) -> None:
             matrix[3, 3, phase] = scale * (d * d + g * g + i * i + j * j)
 
 
-@kernel
+@step
 def find_epipolar_coordinates(table: Record, work: Record) -> None:
     """Fill `across` and `reference_across`: each point's distance across the epipolar lines of its image."""
     centre_points(work)

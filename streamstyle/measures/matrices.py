@@ -6,7 +6,7 @@ T (TDM) is triplets x matched transitions. P (PDM) is matched transitions x the 
 import math
 
 from streamstyle.alignment import PHASES
-from streamstyle.compiled import Record, kernel
+from streamstyle.compiled import Record, kernel, step
 from streamstyle.measures.homology import MASKED, TRIPLET_COUNT, homology_costs
 from streamstyle.pose.sampling import load_transition
 
@@ -28,13 +28,13 @@ def matched_sample(lane: Record, work: Record, count: int, phase: int) -> int:
     return nearest
 
 
-@kernel
+@step
 def deviation_matrices(track: Record, lane: Record, work: Record, first: int, count: int) -> float:
     """Fill `work.raw`, with NaN where masked. Returns the mean of P's diagonal over the mean of P."""
     diagonal = total = 0.0
     for column in range(COLUMNS):
         phase = column * STRIDE
-        load_transition(track, first + matched_sample(lane, work, count, phase), lane.mirrored, work)
+        load_transition(track, first + matched_sample(lane, work, count, phase), lane, work)
         homology_costs(lane, work)
         for triplet in range(TRIPLET_COUNT):
             squared = work.squared_deviations[triplet, phase]

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from streamstyle.compiled import Fields, Record, kernel
+from streamstyle.compiled import Fields, Record, kernel, step
 from streamstyle.pose.joints import JOINTS, Floats
 from streamstyle.pose.sampling import HISTORY, centred_sample
 
@@ -172,7 +172,7 @@ def fit_joint(lane: Record, work: Record, count: int, joint: int) -> None:
     work.jitter[joint] = max(squares, 0.0) / max(seen, 1.0)
 
 
-@kernel
+@step
 def fit_paths(track: Record, lane: Record, work: Record, first: int, count: int) -> None:
     """Fill `paths`, `coverage` and `jitter` for `count` samples from `first`, at `work.phases`."""
     fill_basis(work.phases, count, lane.cyclic, work.basis)

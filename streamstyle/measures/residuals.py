@@ -10,15 +10,18 @@ import math
 
 import numpy as np
 
-from streamstyle.compiled import Fields, Record, kernel
+from streamstyle.compiled import Fields, Record, inline, kernel
 from streamstyle.measures.matrices import MATRIX_FEATURES
 from streamstyle.measures.paths import TERMS, basis_at
-from streamstyle.measures.viewpoint import MIN_COVERAGE, VIEWPOINT_WORK, fit_viewpoint
+from streamstyle.measures.viewpoint import MIN_COVERAGE, VIEWPOINT_WORK, centre_on_anchors, fit_viewpoint
 from streamstyle.pose.joints import JOINTS, MIRROR, OPPOSITE, Floats
 
 JOINT_FEATURES = (TERMS + 2) * 3
 WHOLE_BODY_FEATURES = 6
 JITTER_FLOOR = 2e-4  # so that one very smooth repetition cannot outweigh the rest
+# Weights of the mean pose against the motion in fitting a camera. A gait's motion shows the view better than
+# the build does, which differs between people and trackers; but a camera fitted to motion flatters any motion.
+WHOLE_BODY, MOSTLY_MOTION = 2.0, 0.05
 
 RESIDUAL_TABLE: Fields = [
     ("symmetric", "?"),
@@ -51,23 +54,26 @@ def path_coefficients(poses: Floats, phases: Floats, cyclic: bool) -> Floats:
     return np.asarray(np.einsum("tp,pja->jta", np.linalg.pinv(basis_at(phases, cyclic)), poses))
 
 
+@inline
+def seen_and_expected(work: Record, joint: int, term: int) -> tuple[float, float, float, float]:
+    """One coefficient in the reference's units, and the reference's through the camera."""
+    camera, point, shrink = work.camera, work.centred_shape[joint, term], 1 / work.scale
+    px = camera[0, 0] * point[0] + camera[0, 1] * point[1] + camera[0, 2] * point[2]
+    py = camera[1, 0] * point[0] + camera[1, 1] * point[1] + camera[1, 2] * point[2]
+    return work.paths[joint, term, 0] * shrink, work.paths[joint, term, 1] * shrink, px, py
+
+
 @kernel
 def compare_with_reference(lane: Record, work: Record) -> None:
-    """Lift the residual, and measure how much the motion is like the reference's."""
-    fit_viewpoint(lane, work)
-    camera, shrink = work.camera, 1 / work.scale
+    """Measure how much the motion is like the reference's, through the camera that fits the whole body."""
+    centre_on_anchors(lane, work)
+    fit_viewpoint(work, WHOLE_BODY)
     overlap = own = expected = whole = seen = 0.0
     left = size = jitter = gate_jitter = 0.0
     for joint in range(JOINTS):
         visible = work.coverage[joint] > MIN_COVERAGE
         for term in range(TERMS):
-            point = work.centred_shape[joint, term]
-            px = camera[0, 0] * point[0] + camera[0, 1] * point[1] + camera[0, 2] * point[2]
-            py = camera[1, 0] * point[0] + camera[1, 1] * point[1] + camera[1, 2] * point[2]
-            x, y = work.paths[joint, term, 0] * shrink, work.paths[joint, term, 1] * shrink
-            for axis in range(3):
-                lifted = (x - px) * camera[0, axis] + (y - py) * camera[1, axis]
-                work.lifted[joint, term, axis] = lifted if visible else math.nan
+            x, y, px, py = seen_and_expected(work, joint, term)
             whole += lane.gate_weights[joint, term] * (px * px + py * py)
             if visible:
                 weight, power = lane.gate_weights[joint, term], 0.5 if term else 1.0
@@ -78,14 +84,26 @@ def compare_with_reference(lane: Record, work: Record) -> None:
                 size += power * (x * x + y * y)
         if visible:
             seen += 1
-            jitter += work.jitter[joint] * shrink**2
-            gate_jitter += work.jitter[joint] * shrink**2 * lane.gate_weights[joint, 1]
+            jitter += work.jitter[joint] / work.scale**2
+            gate_jitter += work.jitter[joint] / work.scale**2 * lane.gate_weights[joint, 1]
     # With most of the telling motion hidden, what is left proves nothing.
     work.correlation = overlap / math.sqrt(own * expected) if expected > 0.3 * whole else 0.0
     work.gain = overlap / expected
     work.clarity = math.sqrt(own / 2 / (gate_jitter + 1e-12))
     work.misfit = math.sqrt((left + jitter) / size)
     work.weight = work.correlation**4 / (jitter / seen + JITTER_FLOOR)
+
+
+@kernel
+def lift_residual(lane: Record, work: Record) -> None:
+    if lane.cyclic and lane.symmetric:
+        fit_viewpoint(work, MOSTLY_MOTION)
+    for joint in range(JOINTS):
+        for term in range(TERMS):
+            x, y, px, py = seen_and_expected(work, joint, term)
+            for axis in range(3):
+                lifted = (x - px) * work.camera[0, axis] + (y - py) * work.camera[1, axis]
+                work.lifted[joint, term, axis] = lifted if work.coverage[joint] > MIN_COVERAGE else math.nan
 
 
 @kernel

@@ -10,10 +10,8 @@ from streamstyle.pose.joints import ANKLE, HIP, JOINTS, KNEE, OPPOSITE, SHOULDER
 
 # The head and arms take no part, so their absence or a tracker's idea of them moves no other feature.
 ANCHORS = np.array([left + side for left in (SHOULDER, HIP, KNEE, ANKLE) for side in (0, 1)])
-# Motion shows the view better than build does, which differs between people and trackers.
-TERM_WEIGHTS = np.array([0.05, 1, 1, 1, 1])
 MIN_COVERAGE = 0.5  # of a repetition's samples, for a joint to count as seen
-NEWTON_STEPS = 3
+NEWTON_STEPS = 2
 
 VIEWPOINT_WORK: Fields = [
     ("anchor_weights", "f8", (JOINTS,)),
@@ -46,13 +44,17 @@ def centre_on_anchors(lane: Record, work: Record) -> None:
 
 
 @kernel
-def gather_moments(work: Record) -> None:
+def gather_moments(work: Record, build_weight: float) -> None:
     clear(work.shape_moments)
     clear(work.cross_moments)
     for joint in ANCHORS:
         for term in range(TERMS):
             for a in range(3):
-                value = work.anchor_weights[joint] * TERM_WEIGHTS[term] * work.centred_shape[joint, term, a]
+                value = (
+                    work.anchor_weights[joint]
+                    * (1.0 if term else build_weight)
+                    * work.centred_shape[joint, term, a]
+                )
                 for b in range(3):
                     work.shape_moments[b, a] += value * work.centred_shape[joint, term, b]
                 for b in range(2):
@@ -107,10 +109,9 @@ def turn_camera(work: Record) -> None:
 
 
 @kernel
-def fit_viewpoint(lane: Record, work: Record) -> None:
-    """Set `camera` and `scale`. They are NaN if the paths fix no camera."""
-    centre_on_anchors(lane, work)
-    gather_moments(work)
+def fit_viewpoint(work: Record, build_weight: float) -> None:
+    """Set `camera` and `scale`, weighting the mean pose against the motion. NaN if the paths fix no camera."""
+    gather_moments(work, build_weight)
     for a in range(3):
         for b in range(3):
             work.system[a, b] = work.shape_moments[a, b] + (1e-9 if a == b else 0.0)

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from streamstyle.compiled import Fields, Record, entry, kernel
+from streamstyle.compiled import Fields, Record, entry, kernel, step
 from streamstyle.measures.paths import solve
 from streamstyle.model.classifier import Calibration, Classifier, neighbour_count
 from streamstyle.pose.joints import Floats
@@ -171,7 +171,7 @@ def vote(scorer: Record, evidence: Record, work: Record) -> None:
         evidence.pca[scorer.point_classes[nearest[place]]] += share
 
 
-@kernel
+@step
 def weigh_repetition(scorer: Record, reduction: Floats, evidence: Record, work: Record) -> None:
     if evidence.repetitions == 1:
         for index in range(scorer.features):

@@ -12,6 +12,7 @@ from streamstyle.pose.joints import JOINTS, Floats, Integers
 
 BODY: Fields = [
     ("seen_at", "f8"),
+    ("frames", "i8"),
     ("size", "f4"),
     ("drift", "f4", (2,)),  # the whole body's velocity
     ("known", "f4", (JOINTS, 2)),  # each joint's last position, carried along with the body while hidden
@@ -23,6 +24,7 @@ STRANGER = 1e9  # the distance to a detection that cannot be this person
 MAX_SHIFT = 0.3  # from the expected position, between two frames
 MAX_SHIFT_RATE = 1.5  # more for each second unseen, since people change course
 MAX_GROWTH = 1.3  # of apparent size, between two frames
+SETTLING_FRAMES = 4  # a tracker's first poses of a person are often the wrong size
 MAX_SLACK_SECONDS = 0.4  # beyond this the gates stop widening, or a newcomer could inherit a track
 LIMB_SECONDS = 0.1  # how long a limb can be expected to keep its velocity
 DRIFT_SECONDS = 0.3  # smoothing of the body's velocity
@@ -79,7 +81,7 @@ def distance_to(body: Record, pose: Floats, t: float) -> float:
     reach = (MAX_SHIFT + MAX_SHIFT_RATE * slack) * body.size * count
     if count == 0 or shift_x * shift_x + shift_y * shift_y > reach * reach:
         return STRANGER
-    if count > JOINTS // 2:
+    if count > JOINTS // 2 and body.frames >= SETTLING_FRAMES:
         now, before = apparent_size(pose, body.known), apparent_size(body.known, pose)
         if max(now, before) > (MAX_GROWTH + slack) * min(now, before):
             return STRANGER

@@ -2,7 +2,9 @@
 
 import math
 
-from streamstyle.compiled import Fields, Record, inline, kernel
+import numpy as np
+
+from streamstyle.compiled import Fields, Record, kernel
 from streamstyle.pose.joints import JOINTS, OPPOSITE, Floats
 
 SAMPLE_RATE = 15.0  # a second; a gait's second harmonic is near 2 Hz
@@ -19,11 +21,6 @@ BUFFER: Fields = [
     ("history", "f4", (HISTORY, JOINTS, 2)),
 ]
 TRANSITION: Fields = [("pair", "f4", (2, JOINTS, 2)), ("visible", "f4", (2, JOINTS))]
-
-
-@inline
-def sample_time(track: Record, sample: int) -> float:
-    return float(track.origin + sample / SAMPLE_RATE)
 
 
 @kernel
@@ -51,8 +48,8 @@ def take_sample(track: Record, previous_t: float, pose: Floats, t: float) -> boo
 
 
 @kernel
-def centred_sample(track: Record, sample: int, mirrored: bool, pose: Floats, visible: Floats) -> float:
-    """Copy a sample, centred, with zeros for missing joints. Returns its sum of squares."""
+def centred_sample(track: Record, sample: int, mirrored: bool, pose: Floats, visible: Floats) -> None:
+    """Copy a sample, centred, with zeros for missing joints."""
     stored = track.history[sample % HISTORY]
     count = x = y = 0.0
     for joint in range(JOINTS):
@@ -62,19 +59,29 @@ def centred_sample(track: Record, sample: int, mirrored: bool, pose: Floats, vis
         pose[joint, 0] = (-stored[source, 0] if mirrored else stored[source, 0]) if seen else 0
         pose[joint, 1] = stored[source, 1] if seen else 0
         count, x, y = count + seen, x + pose[joint, 0], y + pose[joint, 1]
-    x, y, squares = x / max(count, 1.0), y / max(count, 1.0), 0.0
+    x, y = x / max(count, 1.0), y / max(count, 1.0)
     for joint in range(JOINTS):
         pose[joint, 0] = (pose[joint, 0] - x) * visible[joint]
         pose[joint, 1] = (pose[joint, 1] - y) * visible[joint]
-        squares += pose[joint, 0] ** 2 + pose[joint, 1] ** 2
-    return squares
 
 
 @kernel
-def load_transition(track: Record, sample: int, mirrored: bool, work: Record) -> None:
-    """The transition that ends at a sample: each pose centred, and the pair scaled to unit length."""
-    squares = centred_sample(track, sample - TRANSITION_SAMPLES, mirrored, work.pair[0], work.visible[0])
-    squares += centred_sample(track, sample, mirrored, work.pair[1], work.visible[1])
+def load_transition(track: Record, sample: int, lane: Record, work: Record) -> None:
+    """The transition that ends at a sample, each pose centred, the motion between them multiplied by the lane's
+    `emphasis`, and the pair scaled to unit length."""
+    pair, visible = work.pair, work.visible
+    centred_sample(track, sample - TRANSITION_SAMPLES, lane.mirrored, pair[0], visible[0])
+    centred_sample(track, sample, lane.mirrored, pair[1], visible[1])
+    squares = np.float32(0)
+    for joint in range(JOINTS):
+        stretch = np.float32((lane.emphasis - 1) / 2) * visible[0, joint] * visible[1, joint]
+        for axis in range(2):
+            extra = stretch * (pair[1, joint, axis] - pair[0, joint, axis])
+            pair[0, joint, axis] -= extra
+            pair[1, joint, axis] += extra
+            squares += (
+                pair[0, joint, axis] * pair[0, joint, axis] + pair[1, joint, axis] * pair[1, joint, axis]
+            )
     scale = 1 / math.sqrt(squares) if squares > 1e-12 else 0.0
     for pose in range(2):
         for joint in range(JOINTS):
