@@ -10,7 +10,7 @@ import numpy as np
 
 from streamstyle.compiled import is_cached
 from streamstyle.engine import state as s
-from streamstyle.engine.inspection import Repetition, describe_tracks, recent_alignment
+from streamstyle.engine.inspection import Repetition, describe_tracks, recent_alignment, warm_alignment
 from streamstyle.engine.intake import Intake
 from streamstyle.engine.memory import make_room, new_memory, shared_classes
 from streamstyle.engine.naming import TrackNames
@@ -75,6 +75,7 @@ class Engine:
             _log.warning("Compiling kernels for this machine. This takes about a minute, once.")
         self._run()
         self.current()
+        warm_alignment(self._memory)
 
     @property
     def track_count(self) -> int:

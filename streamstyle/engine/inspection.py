@@ -70,6 +70,12 @@ def recompute_costs(track: Record, lane: Record, progress: Record, work: Record,
     return trace_back(progress, lane.cyclic, last, phase, len(costs) - (track.samples - 1 - last), work.path)
 
 
+def warm_alignment(memory: s.Memory) -> None:
+    """Compile or load now, and not in a service's loop when the first monitor connects."""
+    track, progress = np.zeros(1, s.TRACK)[0], np.zeros(1, s.PROGRESS)[0]
+    recompute_costs(track, memory.lanes[0], progress, memory.work[0], np.empty((0, PHASES)))
+
+
 def recent_alignment(memory: s.Memory, slot: int, samples: int) -> tuple[int, Floats, Integers]:
     """The lane last matched (else the first), its newest cost rows, and each row's aligned phase or -1."""
     track = memory.tracks[slot]

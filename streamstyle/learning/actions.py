@@ -17,13 +17,13 @@ from streamstyle.learning.references import (
 )
 from streamstyle.model.reference import Gate, Reference
 from streamstyle.pose.clip import Clip
-from streamstyle.pose.joints import ANKLE, ELBOW, HIP, KNEE, SHOULDER, WRIST, Floats
+from streamstyle.pose.joints import ANKLE, HIP, KNEE, SHOULDER, WRIST, Floats
 
 Repetitions = list[tuple[Floats, float]]
 LEGS = (KNEE, KNEE + 1, ANKLE, ANKLE + 1)
-ARMS = (ELBOW, ELBOW + 1, WRIST, WRIST + 1)
 TRUNK = (SHOULDER, SHOULDER + 1, HIP, HIP + 1)
 UP, FORWARD = 1, 2
+SEAT_GATE = Gate(0.7, 4.0, TRUNK + LEGS, 0.85, min_gain=0.5, max_gain=2.0, max_misfit=0.4, max_path_cost=0.3)
 
 
 def around_peak(clip: Clip, signal: Floats, before: float, after: float) -> Repetitions:
@@ -63,10 +63,10 @@ class Action:
 
 ACTIONS = {
     "walk": Action(gait_cycles, WALKING_GATE, cyclic=True, symmetric=True),
-    "kick": Action(kicks, Gate(0.5, 3.0, LEGS)),
-    "throw": Action(throws, Gate(0.5, 3.0, ARMS)),
-    "sit_down": Action(whole_clip, Gate(0.5, 4.0, TRUNK + LEGS), symmetric=True),
-    "stand_up": Action(whole_clip, Gate(0.5, 4.0, TRUNK + LEGS), symmetric=True),
+    "kick": Action(kicks, Gate(0.6, 3.0, LEGS, min_correlation=0.88, max_path_cost=0.5)),
+    "throw": Action(throws, Gate(0.7, 3.0, min_correlation=0.45, max_path_cost=0.35)),
+    "sit_down": Action(whole_clip, SEAT_GATE, symmetric=True),
+    "stand_up": Action(whole_clip, SEAT_GATE, symmetric=True),
 }
 
 

@@ -17,10 +17,10 @@ class Gate:
     joints: tuple[int, ...] = tuple(range(JOINTS))  # whose motion shows the action
     min_correlation: float = 0.7  # of that motion with the projected reference's
     min_gain: float = 0.4  # its size against the reference's
-    max_gain: float = 2.0
+    max_gain: float = 2.5
     min_clarity: float = 1.0  # its size against the jitter around it
-    max_misfit: float = 0.3  # of the whole body, as a share of its size
-    max_path_cost: float = 0.6  # of the alignment, as a share of a path through average cells
+    max_misfit: float = 0.5  # of the whole body, as a share of its size
+    max_path_cost: float = 0.45  # of the alignment, as a share of a path through average cells
 
 
 @dataclass(frozen=True)
