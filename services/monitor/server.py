@@ -90,7 +90,7 @@ class Site:
         self._feed.viewers.add(viewer)
         try:
             await socket.prepare(request)
-            with suppress(TimeoutError, ConnectionError, msgspec.DecodeError):
+            with suppress(TimeoutError, ConnectionError, msgspec.DecodeError, RecursionError):
                 await self._answer(socket, viewer)
         finally:
             self._feed.viewers.remove(viewer)

@@ -1,4 +1,6 @@
-"""The protocol's reason codes, in words for people."""
+"""What pages say to people about an estimate."""
+
+CAVEAT = "An estimate is a statistical guess at a label in the training data, not a person's identity."
 
 REASONS = {
     "too_few_frames": "Too few frames to see an action in.",

@@ -25,7 +25,8 @@ export class CostMatrix {
     costs.forEach((row, index) => {
       const at = sample - costs.length + 1 + index;
       const phase = path[index] >= 0 ? path[index] : (this.columns.get(at)?.phase ?? -1);
-      this.columns.set(at, { row, phase });
+      const least = Math.min(...row); // the DP counts from it too
+      this.columns.set(at, { row: row.map((cost) => cost - least), phase });
     });
     for (const at of this.columns.keys()) if (at <= sample - SAMPLES) this.columns.delete(at);
   }

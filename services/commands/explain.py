@@ -1,0 +1,68 @@
+"""`streamstyle explain`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from streamstyle.errors import InputError
+from streamstyle.formats.options import ReadOptions
+
+from ..input_options import input_options, model_option, view_option
+
+if TYPE_CHECKING:
+    from streamstyle.pose.cameras import View
+
+TARGET = click.Path(dir_okay=False, path_type=Path)
+
+
+@click.command()
+@click.argument("files", metavar="FILE...|MODEL", nargs=-1, type=Path)
+@click.option("--out", type=TARGET, help="The HTML report.  [default: NAME.explain.html]")
+@click.option("--export", type=TARGET, help="Also write the numbers, to a .csv or .npz file.")
+@click.option("--track", "tracks", multiple=True, metavar="NAME", help="Only this track; repeatable.")
+@model_option
+@click.option("--manifest", type=Path, help="For a model: labelled clips to make the FDA histogram of.")
+@click.option("--label", metavar="COLUMN", help="The manifest's classes.  [default: the model's own label]")
+@input_options
+@view_option
+def explain(
+    files: tuple[Path, ...],
+    out: Path | None,
+    export: Path | None,
+    tracks: tuple[str, ...],
+    models: tuple[str, ...],
+    manifest: Path | None,
+    label: str | None,
+    options: ReadOptions,
+    view: "View | None",
+) -> None:
+    """Draw how the estimates of a recording came about, or what a model has learned.
+
+    Takes every format that `classify` does. The report is one HTML file that needs nothing else.
+
+    \b
+    streamstyle explain walk.mp4
+    streamstyle explain first.npz second.npz --export numbers.csv
+    streamstyle explain walk-resection
+    """
+    if not files and len(models) != 1:
+        raise click.UsageError("Give a recording to explain, or one model.")
+    from ..explaining import Outputs, explain_model, explain_recordings, is_model
+
+    named = [str(file) for file in files if is_model(file)]
+    if named and (len(files) > 1 or models):
+        raise InputError(f"{named[0]} is a model: explain it alone, or pass it as --model with recordings")
+    if files and not named:
+        if manifest or label:
+            raise InputError("--manifest and --label are for explaining a model, not a recording")
+        outputs = Outputs.checked(files[0], out, export)
+        written = explain_recordings(files, models, tracks, options, view, outputs)
+    else:
+        if tracks:
+            raise InputError("--track is for explaining a recording, not a model")
+        model = (named or models)[0]
+        outputs = Outputs.checked(Path(model), out, export)
+        written = explain_model(model, manifest, label, options, view, outputs)
+    for path in written:
+        click.echo(f"Wrote {click.format_filename(path)}")

@@ -1,0 +1,122 @@
+"""Reads what `explain` is given, and writes its report and export."""
+
+import zipfile
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+
+from streamstyle.errors import InputError
+from streamstyle.explanation.export import (
+    Table,
+    check_export_target,
+    model_tables,
+    recording_tables,
+    write_tables,
+)
+from streamstyle.explanation.model_report import model_report
+from streamstyle.explanation.recording_report import choose_traces, recording_report
+from streamstyle.explanation.tracing import Study
+from streamstyle.formats.options import ReadOptions
+from streamstyle.formats.reading import clip_frames, read_clip, source_names
+from streamstyle.formats.recording import is_recording, read_recording
+from streamstyle.formats.text import printable
+from streamstyle.learning.examples import load_examples
+from streamstyle.messages import END, Frame
+from streamstyle.model.file import bundled_names, load_model, load_models
+from streamstyle.pose.cameras import View, film
+from streamstyle.pose.clip import Clip
+from streamstyle.reports.page import Html, check_page_target, write_page
+from streamstyle.reports.plots import require_plots
+
+from .progress import track
+
+
+def is_model(path: Path) -> bool:
+    if path.suffix == ".model" or (str(path) in bundled_names() and not path.exists()):
+        return True
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return "model.json" in archive.namelist()
+    except (OSError, ValueError, NotImplementedError, zipfile.BadZipFile):
+        return False
+
+
+@dataclass(frozen=True)
+class Outputs:
+    report: Path
+    export: Path | None
+
+    @classmethod
+    def checked(cls, subject: Path, report: Path | None, numbers: Path | None) -> "Outputs":
+        """Before the work, so that none is wasted."""
+        require_plots()
+        report = report or Path(f"{source_names([subject])[0][:56]}.explain.html")
+        check_page_target(report)
+        if numbers:
+            check_export_target(numbers)
+            if numbers.resolve() == report.resolve():
+                raise InputError(f"{numbers}: --out and --export must be different files")
+        return cls(report, numbers)
+
+    def write(self, report: Callable[[], Html], tables: Callable[[], list[Table]]) -> list[Path]:
+        exported = write_tables(self.export, tables()) if self.export else []
+        write_page(self.report, report())
+        return [self.report, *exported]
+
+
+def explain_recordings(
+    files: Sequence[Path],
+    models: Sequence[str],
+    tracks: Sequence[str],
+    options: ReadOptions,
+    view: View | None,
+    outputs: Outputs,
+) -> list[Path]:
+    sources, clips_3d = source_names(files), list[Clip]()
+
+    def read() -> Iterator[tuple[str, Frame]]:
+        for path, source in zip(files, sources, strict=True):
+            if is_recording(path):
+                yield from track(read_recording(path), source)
+                continue
+            clip = read_clip(path, options, track)
+            if clip.is_3d and len(files) == 1:
+                clips_3d.append(clip)
+            yield from ((source, frame) for frame in chain(clip_frames(film(clip, view)), [END]))
+
+    frames = read()
+    first = list(islice(frames, 1))  # so that a missing flag is told before any kernel is compiled
+    study = Study(load_models(models), chain(first, frames))
+    if not study.traces:
+        raise InputError(f"{printable(files[0])}: nobody in it shows enough joints to be followed")
+    traces = choose_traces(study, tracks)
+    title = ", ".join(sources) if len(sources) <= 3 else f"{len(sources)} recordings"
+    return outputs.write(
+        lambda: recording_report(title, study, traces, *clips_3d),
+        lambda: recording_tables(study, traces),
+    )
+
+
+def explain_model(
+    name: str,
+    manifest: Path | None,
+    label: str | None,
+    options: ReadOptions,
+    view: View | None,
+    outputs: Outputs,
+) -> list[Path]:
+    model, clips = load_model(name), None
+    if manifest:
+        if not model.classes:
+            raise InputError(
+                f"{name} has no classifier, so there is nothing to project the manifest's clips on"
+            )
+        column = label or str(model.card.get("label", "sex"))
+        examples = load_examples([manifest], column, model.action, None, options, track)
+        if strange := {example.label for example in examples} - {*model.classes}:
+            raise InputError(
+                f"{manifest}: {min(strange)!r} is not among the model's classes, {model.classes}"
+            )
+        clips = ((example.label, film(example.clip, view)) for example in track(examples, "Scoring clips"))
+    return outputs.write(lambda: model_report(model, clips), lambda: model_tables(model))

@@ -1,0 +1,201 @@
+"""The pictures of a model."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from streamstyle.explanation import drawing as d
+from streamstyle.explanation.layouts import block_names, split_matrices, split_residuals
+from streamstyle.measures.paths import TERMS, basis_at
+from streamstyle.measures.residuals import feature_joints, mirror_signs, path_coefficients
+from streamstyle.model.classifier import Classifier
+from streamstyle.model.model import Model, Styles
+from streamstyle.model.reference import Reference, flatten
+from streamstyle.pose.cameras import View
+from streamstyle.pose.joints import JOINTS, OPPOSITE, Floats, Integers
+from streamstyle.reports.page import Html
+from streamstyle.reports.plots import INK, MUTED, PALETTE, plot
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+EIGENSTYLES = 3
+VISIBLE_SHIFT = 0.09  # of the body's length: how far an eigenstyle is drawn to move its liveliest joint
+FRONT, SIDE = (View(azimuth, 0).axes()[:2].T for azimuth in (0, 270))
+
+
+def plot_reference(reference: Reference) -> Html:
+    phases = reference.phases(8)
+    poses = flatten(reference.at(phases))
+    poses = poses - poses.mean(axis=1, keepdims=True)
+
+    def draw(figure: "Figure") -> None:
+        axes, shifts = figure.subplots(), d.places(poses)
+        d.draw_figures(axes, poses + shifts, MUTED)
+        d.as_stage(axes, shifts, [f"phase {phase:.2f}" for phase in phases])
+
+    return plot(
+        draw,
+        f"The reference, which lasts {reference.seconds:.2f} s. People are aligned to it.",
+        (d.WIDE, 2.4),
+    )
+
+
+def _front_and_side(shapes: Floats, reference: Reference, sides: int) -> Floats:
+    """(shapes, 1 + sides, 13, 2): each motion once from the front, then through its phases from the side."""
+    poses = np.einsum("pt,sjta->spja", basis_at(reference.phases(sides), reference.cyclic), shapes)
+    return np.concatenate([poses[:, :1] @ FRONT, poses @ SIDE], axis=1)
+
+
+def plot_mean_motions(model: Model, styles: Styles) -> Html:
+    is_pair, phases = len(model.classes) == 2, model.reference.phases(3 if len(model.classes) > 2 else 4)
+    poses = _front_and_side(styles.shapes, model.reference, len(phases))
+    shifts, labels = d.places(poses), ["front", *(f"{phase:.2f}" for phase in phases)]
+    rows = -(-len(poses) // 2)
+
+    def draw_each(figure: "Figure") -> None:
+        grid = figure.add_gridspec(rows, 2, wspace=0.12)
+        for index, label in enumerate(model.classes):
+            axes = figure.add_subplot(grid[index])
+            if not is_pair:
+                d.draw_figures(axes, poses.mean(axis=0) + shifts, MUTED, 4, alpha=0.3)
+            d.draw_figures(axes, poses[index] + shifts, d.class_colour(index))
+            d.as_stage(axes, shifts, labels)
+            axes.set_title(f"{d.clipped(label, 36)}, {styles.seconds[index]:.2f} s")
+
+    def draw_both(figure: "Figure") -> None:
+        axes = figure.subplots()
+        for index, label in enumerate(model.classes):
+            d.draw_figures(axes, poses[index] + shifts, d.class_colour(index), 1.5, label=d.clipped(label))
+        d.as_stage(axes, shifts, labels)
+        axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
+
+    caption = (
+        "Each class's mean motion and duration, at one height: from the front, then from the side by phase."
+    )
+    each = plot(draw_each, caption + ("" if is_pair else " Grey is the mean of all."), (d.WIDE, 2.4 * rows))
+    return Html(each + (plot(draw_both, "The same, one over the other.", (d.WIDE, 3.6)) if is_pair else ""))
+
+
+def plot_matrix_eigenstyles(classifier: Classifier) -> Html:
+    styles = classifier.eigenstyles[:EIGENSTYLES] @ classifier.transform
+
+    def draw(figure: "Figure") -> None:
+        grid = figure.subplots(2, len(styles), height_ratios=(3, 2), squeeze=False)
+        for kind, paint in enumerate((d.draw_tdm, d.draw_pdm)):
+            matrices = np.array([split_matrices(style)[kind] for style in styles])
+            most = d.usual_range(np.abs(matrices))[1]
+            for index, matrix in enumerate(matrices):
+                image = paint(grid[kind, index], matrix, (-most, most), index == 0, cmap="PuOr")
+                grid[0, index].set(title=f"Eigenstyle {index + 1}", xlabel="")
+            figure.colorbar(image, ax=grid[kind], label=("TDM", "PDM")[kind], pad=0.015)
+
+    return plot(
+        draw, "The first eigenstyles: the directions in which tracks' TDM and PDM differ most.", (d.WIDE, 5)
+    )
+
+
+def _as_motion(style: Floats, model: Model, classifier: Classifier) -> Floats:
+    """(13, TERMS, 3): the change of path that a direction among resection's features stands for."""
+    reference = model.reference
+    lengths = np.divide(style, classifier.transform, out=np.zeros_like(style), where=classifier.transform > 0)
+    blocks, joints = (
+        split_residuals(lengths, reference.symmetric)[0][:, :TERMS],
+        feature_joints(reference.symmetric),
+    )
+    motion = np.zeros((JOINTS, TERMS, 3))
+    if reference.symmetric:
+        motion[OPPOSITE[joints]] = blocks * mirror_signs(reference.cyclic)
+    motion[joints] = blocks
+    return motion * VISIBLE_SHIFT / (np.linalg.norm(motion, axis=(1, 2)).max() or 1)
+
+
+def plot_motion_eigenstyles(model: Model, classifier: Classifier) -> Html:
+    reference, styles = model.reference, classifier.eigenstyles[:EIGENSTYLES]
+    shape = path_coefficients(reference.poses, reference.phases(len(reference.poses)), reference.cyclic)
+    squares = (split_residuals(style**2, reference.symmetric) for style in styles)
+    shares = np.array([[*blocks.sum(axis=(1, 2)), rest[0], rest[1:].sum()] for blocks, rest in squares])
+
+    def draw(figure: "Figure") -> None:
+        grid = figure.subplots(2, len(styles), height_ratios=(3, 2), squeeze=False)
+        for index, (style, (stage, bars)) in enumerate(zip(styles, grid.T, strict=True)):
+            motion = _as_motion(style, model, classifier)
+            poses = _front_and_side(np.array([shape + motion, shape - motion]), reference, 4)[:, [0, 2]]
+            shifts = d.places(poses)
+            for pose, colour, sign in zip(poses, PALETTE[2:4], ("more", "less"), strict=True):
+                d.draw_figures(stage, pose + shifts, colour, 1.5, label=sign)
+            d.as_stage(stage, shifts, ["front", "side"])
+            stage.set_title(f"Eigenstyle {index + 1}")
+
+            names = [
+                name.replace("_", " ")
+                for name in (*block_names(reference.symmetric), "duration", "camera angle")
+            ]
+            bars.barh(names, shares[index], color=MUTED)
+            bars.invert_yaxis()
+            bars.set(xlabel="share of the eigenstyle", xlim=(0, 1.05 * shares.max()))
+            bars.tick_params(labelleft=index == 0, labelsize=8)
+        grid[0, -1].legend(loc="upper left", bbox_to_anchor=(0.9, 1))
+
+    caption = (
+        "The first eigenstyles: the directions in which tracks differ most, whatever their class. "
+        "Each is added to the reference and taken from it, enlarged so that it can be seen."
+    )
+    return plot(draw, caption, (d.WIDE, 5 if reference.symmetric else 6))
+
+
+def plot_points(classifier: Classifier) -> Html:
+    def draw(figure: "Figure") -> None:
+        axes = figure.subplots()
+        for index, label in enumerate(classifier.classes):
+            points = classifier.points[classifier.point_classes == index]
+            style: dict[str, Any] = {
+                "color": d.class_colour(index),
+                "marker": "o^sDv"[index % 5],
+                "label": d.clipped(label, 16),
+            }
+            axes.plot(
+                points[:, 0], points[:, 1], linestyle="", markersize=4, alpha=0.7, markeredgewidth=0, **style
+            )
+        axes.set(xlabel="eigenstyle 1", ylabel="eigenstyle 2")
+        axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
+
+    caption = (
+        f"The k-NN's {len(classifier.points)} points, in two of its {len(classifier.eigenstyles)} dimensions."
+    )
+    return plot(draw, caption, (d.WIDE, 3.6))
+
+
+def plot_projection(classes: tuple[str, ...], margins: Floats, labels: Integers, caption: str) -> Html:
+    """margins: (rows, classes), each class's Fisher score over its best rival's."""
+    panels = [0] if len(classes) == 2 else list(range(len(classes)))
+    columns = min(len(panels), 3)
+    rows = -(-len(panels) // columns)
+
+    def draw(figure: "Figure") -> None:
+        for index in panels:
+            axes, scores = figure.add_subplot(rows, columns, index + 1), margins[:, index]
+            edges = np.histogram_bin_edges(
+                np.append(scores, 0), int(np.clip(2 * np.sqrt(len(scores)), 8, 36))
+            )
+            others = (classes[1], d.class_colour(1)) if len(classes) == 2 else ("the others", MUTED)
+            groups = ((classes[index], d.class_colour(index), labels == index), (*others, labels != index))
+            for (name, colour, own), line in zip(groups, ("-", "--"), strict=True):
+                shares = np.histogram(scores[own], edges)[0] / max(own.sum(), 1)
+                axes.stairs(shares, edges, fill=True, color=colour, alpha=0.3)
+                axes.stairs(
+                    shares,
+                    edges,
+                    color=colour,
+                    linestyle=line,
+                    linewidth=1.5,
+                    label=f"{d.clipped(name, 16)} ({own.sum()})",
+                )
+            axes.axvline(0, color=INK, linewidth=1)
+            axes.set(
+                xlabel=f"Fisher's score for {d.clipped(classes[index], 16)}", ylabel="share of the class"
+            )
+            axes.margins(y=0.3 if columns > 1 else 0.05)
+            axes.legend(fontsize=8 if columns > 1 else None)
+
+    return plot(draw, caption, (d.WIDE, 3 if columns == 1 else 2.4 * rows))

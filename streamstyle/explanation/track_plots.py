@@ -1,0 +1,271 @@
+"""The pictures of one track."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from streamstyle.alignment import PHASES
+from streamstyle.engine.inspection import Repetition
+from streamstyle.engine.verdicts import DECIDE_AT
+from streamstyle.explanation import drawing as d
+from streamstyle.explanation.attribution import Pushes, pool, raw_features
+from streamstyle.explanation.layouts import split_matrices
+from streamstyle.explanation.tracing import Match, Trace, Window, samples_of
+from streamstyle.model.reference import Reference
+from streamstyle.pose.joints import OPPOSITE, Floats
+from streamstyle.pose.sampling import SAMPLE_RATE
+from streamstyle.reports.page import Html
+from streamstyle.reports.plots import INK, MUTED, PALETTE, RULE, plot
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+FIGURES = 8
+MARKED_REPETITIONS = 200
+
+
+def plot_estimates(trace: Trace, classes: Sequence[str]) -> Html:
+    estimates, is_pair = trace.estimates, len(classes) == 2
+    times = np.array([estimate.t for estimate in estimates]) - estimates[0].t
+    shares = trace.final.probability or {}
+    shown = [classes[0]] if is_pair else sorted(shares, key=shares.__getitem__, reverse=True)[:4]
+
+    def series(classifier: str, label: str) -> list[float]:
+        return [each.classifiers[classifier][label] if each.classifiers else np.nan for each in estimates]
+
+    def draw(figure: "Figure") -> None:
+        axes, floor = figure.subplots(), 1 - DECIDE_AT if is_pair else 0
+        axes.axhspan(floor, DECIDE_AT, color=RULE, alpha=0.45, linewidth=0, label="undecided")
+        for label in shown:
+            colour = INK if is_pair else d.class_colour(classes.index(label))
+            style: dict[str, Any] = {
+                "drawstyle": "steps-post",
+                "color": colour,
+                "marker": "o",
+                "markevery": [-1],
+                "markersize": 4,
+            }
+            axes.plot(
+                times,
+                series("fda", label),
+                linewidth=2,
+                label="FDA" if is_pair else f"FDA: {d.clipped(label)}",
+                **style,
+            )
+            if label == shown[0]:
+                name = "PCA + k-NN" if is_pair else f"PCA + k-NN: {d.clipped(label)}"
+                axes.plot(times, series("pca", label), "--", linewidth=1.1, label=name, **style)
+        decided = np.array([estimate.label is not None for estimate in estimates])
+        if decided.any():
+            first = int(decided.argmax())
+            axes.axvline(
+                times[first],
+                color=MUTED,
+                linewidth=1,
+                linestyle=":",
+                label=f"first decided at {times[first]:.1f} s",
+            )
+        axes.set(ylim=(0, 1), xlim=(0, 1.02 * times[-1] or 1), xlabel="seconds since the track began")
+        axes.set_ylabel(f"probability of {d.clipped(classes[0], 14)}" if is_pair else "probability")
+        axes.set_yticks(sorted({0, floor, 0.5, DECIDE_AT, 1}))
+        for index, height in enumerate((1 - floor / 2, floor / 2) if is_pair else ()):
+            axes.text(
+                0.008,
+                height,
+                d.clipped(classes[index]),
+                color=d.class_colour(index),
+                va="center",
+                weight="bold",
+                transform=axes.transAxes,
+            )
+        axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
+
+    caption = (
+        "The estimate over time. It moves once a repetition, and FDA's answer is the published probability."
+    )
+    return plot(draw, caption, (d.WIDE, 2.5))
+
+
+def centred(poses: Floats, seen: Floats) -> Floats:
+    """On the mean of the joints that are finite in `seen`."""
+    weights = np.isfinite(seen)
+    middle = np.sum(poses, axis=1, keepdims=True, where=weights) / np.maximum(
+        weights.sum(axis=1, keepdims=True), 1
+    )
+    return np.asarray(poses - middle)
+
+
+def aligned_reference(reference: Reference, repetition: Repetition, poses: Floats, phases: Floats) -> Floats:
+    """The reference at these phases, through the repetition's camera, at the size of these centred poses."""
+    flat = reference.at(phases) @ repetition.camera.T if reference.is_3d else reference.at(phases)
+    flat = centred(flat[:, OPPOSITE] * [-1, 1] if repetition.mirrored else flat, poses)
+    return np.asarray(flat * np.sqrt(np.nansum(poses**2) / np.sum(flat**2, where=np.isfinite(poses))))
+
+
+def clearest_rows(match: Match, window: Window) -> tuple[Repetition | None, list[int]]:
+    """The window's weightiest whole repetition and some of its rows; or, without one, rows of the whole."""
+    usable = np.flatnonzero(np.isfinite(window.poses[..., 0]).any(axis=1))
+    inside = [
+        each for each in match.repetitions if samples_of(each).start >= window.first
+    ] or match.repetitions[-1:]
+    best = max(inside, key=lambda each: each.measured("weight"), default=None)
+    if best:
+        usable = usable[np.isin(usable + window.first, samples_of(best)) & np.isfinite(window.phases[usable])]
+    return best, [int(part[len(part) // 2]) for part in np.array_split(usable, FIGURES) if len(part)]
+
+
+def plot_overlay(match: Match, window: Window) -> Html:
+    repetition, rows = clearest_rows(match, window)
+    if not rows:
+        return Html()
+    reference, phases = match.model.reference, window.phases[rows]
+    poses = centred(window.poses[rows], window.poses[rows])
+    labels = [f"{time:.2f} s" for time in window.times[rows]]
+
+    def draw(figure: "Figure") -> None:
+        axes, shifts = figure.subplots(), d.places(poses)
+        if repetition:
+            behind = aligned_reference(reference, repetition, poses, phases)
+            shifts = d.places(np.stack([poses, behind]))
+            d.draw_figures(axes, behind + shifts, MUTED, 4.5, alpha=0.4, label="reference")
+            labels[:] = [f"{time}\nphase {phase:.2f}" for time, phase in zip(labels, phases, strict=True)]
+        d.draw_figures(axes, poses + shifts, PALETTE[2], label="person")
+        d.as_stage(axes, shifts, labels)
+        axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
+
+    if not repetition:
+        caption = "The person's last seconds, as the engine received them."
+    elif reference.is_3d:
+        caption = (
+            "The clearest recent repetition, over the aligned reference as the same camera would see it."
+        )
+    else:
+        caption = (
+            "The clearest recent repetition, over the aligned reference, which keeps its own camera angle."
+        )
+    return plot(draw, caption, (d.WIDE, 2.6))
+
+
+def plot_alignment(match: Match, window: Window) -> Html:
+    is_paper = match.model.measure == "homology"
+    step = 1 / (PHASES if match.model.reference.cyclic else PHASES - 1)
+    start, stop = window.times[0] - 0.5 / SAMPLE_RATE, window.times[-1] + 0.5 / SAMPLE_RATE
+    costs = np.where(window.costs.any(axis=1, keepdims=True), window.costs, np.nan)
+    if not is_paper:  # as the DP does; how well a pose fits at all would drown where it fits best
+        costs -= costs.min(axis=1, keepdims=True)
+
+    def draw(figure: "Figure") -> None:
+        axes = figure.subplots()
+        extent = (start, stop, -step / 2, (PHASES - 0.5) * step)
+        image = d.draw_matrix(axes, costs.T, d.usual_range(costs), extent=extent, origin="lower")
+        wraps = np.flatnonzero(np.diff(window.phases) < -0.5) + 1
+        path = [np.insert(values, wraps, np.nan) for values in (window.times, window.phases)]
+        axes.plot(*path, color="black", linewidth=3.2, alpha=0.5)
+        axes.plot(*path, color="white", linewidth=1.6)
+        for repetition in match.repetitions[-MARKED_REPETITIONS:]:
+            samples = samples_of(repetition)
+            if samples.stop > window.first:
+                span = max(samples.start / SAMPLE_RATE, start), (samples.stop - 1) / SAMPLE_RATE
+                axes.plot(span, [1.07, 1.07], color=PALETTE[2], linewidth=4, solid_capstyle="butt")
+        axes.set(xlim=(start, stop), ylim=(extent[2], 1.11), yticks=[0, 0.5, 1])
+        axes.set(xlabel="seconds since the track began", ylabel="reference phase")
+        figure.colorbar(
+            image, pad=0.015, aspect=14, label="median deviation" if is_paper else "residual above the least"
+        )
+
+    what = "PDM, the pose dissimilarity matrix" if is_paper else "The resection cost matrix"
+    caption = (
+        f"{what}: each pose transition against each of the {match.model.action} reference's. Dark is alike. "
+        "The white line is the DP path, and the bars above mark the repetitions that counted."
+    )
+    return plot(draw, caption, (d.WIDE, 2.5))
+
+
+def mean_matrices(match: Match) -> tuple[Floats, Floats]:
+    return split_matrices(pool(raw_features(match.model, match.repetitions), match.repetitions))
+
+
+def plot_matrices(match: Match) -> Html:
+    tdm, pdm = mean_matrices(match)
+
+    def draw(figure: "Figure") -> None:
+        left, right = figure.subplots(1, 2, width_ratios=(3, 2))
+        figure.colorbar(d.draw_tdm(left, tdm, d.usual_range(tdm)), label="deviation")
+        figure.colorbar(d.draw_pdm(right, pdm, d.usual_range(pdm)), label="median deviation")
+        left.set(title="TDM", ylabel=f"{len(tdm)} triplets, by first joint")
+        right.set_title("PDM, aligned")
+
+    caption = (
+        "The paper's features, averaged over the repetitions. TDM, the triplet dissimilarity matrix, is how far each "
+        "triplet of joints departs from the reference at each phase. "
+        "A blank cell is a triplet that was degenerate or unseen."
+    )
+    return plot(draw, caption, (d.WIDE, 3.4))
+
+
+def plot_comparison(matches: Mapping[str, Match], caption: str) -> Html:
+    """Several tracks' TDM and PDM, on shared colour scales."""
+    tdms, pdms = (np.array(kind) for kind in zip(*map(mean_matrices, matches.values()), strict=True))
+
+    def draw(figure: "Figure") -> None:
+        grid = figure.subplots(2, len(matches), height_ratios=(3, 2), squeeze=False)
+        for row, paint, matrices, name in zip(
+            grid, (d.draw_tdm, d.draw_pdm), (tdms, pdms), ("TDM", "PDM"), strict=True
+        ):
+            for index, axes in enumerate(row):
+                image = paint(axes, matrices[index], d.usual_range(matrices), index == 0)
+            figure.colorbar(image, ax=row, label=name, pad=0.015)
+        for axes, name in zip(grid[0], matches, strict=True):
+            axes.set_title(d.clipped(name, 90 // len(matches)), fontsize=9.5)
+            axes.set_xlabel("")
+
+    return plot(draw, caption, (d.WIDE, 4.8))
+
+
+def plot_pushes(pushes: Pushes, classes: Sequence[str]) -> Html:
+    from matplotlib.colors import LinearSegmentedColormap, to_rgba
+
+    toward, away = (d.class_colour(classes.index(label)) for label in (pushes.toward, pushes.away))
+    away = MUTED if away == toward else away
+    # Fading to nothing, so that no push is the colour of the paper, light or dark.
+    stops: list[Any] = [(0, away), (0.5, to_rgba(away, 0)), (0.5, to_rgba(toward, 0)), (1, toward)]
+    shades = LinearSegmentedColormap.from_list("pushes", stops)
+    rows, totals = np.arange(len(pushes.parts)), pushes.totals
+    unseen = np.isnan(np.hstack([pushes.by_phase, pushes.lasting])).all(axis=1)
+    names = [
+        part.replace("_", " ") + " (unseen)" * bool(gap)
+        for part, gap in zip(pushes.parts, unseen, strict=True)
+    ]
+
+    def draw(figure: "Figure") -> None:
+        widths = (4, 1.7, 4) if pushes.lasting_names else (4, 5)
+        bars, *others, phases = figure.subplots(1, len(widths), width_ratios=widths, sharey=True)
+        bars.barh(rows, totals, 0.7, color=[toward if total > 0 else away for total in totals])
+        bars.axvline(0, color=MUTED, linewidth=0.8)
+        reach = 1.1 * np.abs(totals).max() or 1
+        bars.set(xlim=(-reach, reach), title="In all", yticks=rows, yticklabels=names)
+        bars.set_xlabel(f"← {d.clipped(pushes.away, 16)} | {d.clipped(pushes.toward, 16)} →")
+        panels = [
+            (phases, pushes.by_phase, "By phase"),
+            *((axes, pushes.lasting, "Throughout") for axes in others),
+        ]
+        for axes, values, title in panels:
+            most = float(np.abs(np.nan_to_num(values)).max()) or 1
+            image = d.draw_matrix(
+                axes, values, (-most, most), cmap=shades, extent=(0, 1, len(rows) - 0.5, -0.5)
+            )
+            figure.colorbar(image, pad=0.03, aspect=30)
+            axes.set_title(title)
+            axes.tick_params(axis="y", length=0)
+        phases.set_xlabel("phase")
+        for axes in others:
+            count = len(pushes.lasting_names)
+            axes.set_xticks((np.arange(count) + 0.5) / count, pushes.lasting_names, fontsize=8)
+
+    caption = (
+        f"What pushed the estimate. The bars add up to Fisher's score for {pushes.toward} over {pushes.away}, "
+        f"{totals.sum():+.2f}, and each row of cells adds up to its bar. "
+        "Joints move together, so this shows how the model reckons, and not what any one joint proves."
+    )
+    return plot(draw, caption, (d.WIDE, 1.1 + 0.25 * len(rows)))
