@@ -1,7 +1,6 @@
 """Keeps live frames fresh when there are more than the service can take.
 
-ZeroMQ gives no arrival time, so a source's lag is (time read - t) less its own least value since the service
-last had time to spare. Timestamps can lie, so nothing is shed unless the batches are full as well.
+Timestamps can lie, so sources are surveyed for lag only while the batches are full as well.
 
 While sources stay behind it takes one step at a time: it thins them, or, if that cannot be enough, sets
 some aside whole. Heavy sources go first, and then the newest, so that settled tracks are left alone. As room
@@ -14,17 +13,14 @@ from collections.abc import Collection
 from statistics import median, median_high
 
 from .source import FULL, SET_ASIDE, THINNED, Source
+from .survey import MAX_LAG, URGENT_LAG, Survey, take_survey
 
 log = logging.getLogger(__name__)
 
 SURVEY_SECONDS = 0.1
 STRAINED = 0.5  # the share of time in full batches above which the service is what holds frames up
-MAX_LAG = 0.1  # seconds; ZeroMQ's and TCP's queues hold little more before trackers start to drop frames
-URGENT_LAG = 0.3
 FEWEST_SURVEYS, MOST_SURVEYS = 2, 8  # before a step; one alone can catch a hiccup, or the last step's work
 CATCH_UP_SECONDS = 3.0  # a source on course to be under MAX_LAG by then is left to it
-WORTH_SHEDDING = 0.1  # of the load: a few light sources that lag have bad clocks or networks
-HOG_SHARE, HOG_RATIO = 0.2, 8  # of all the load, and to the median source's
 LEAST_STEP = 0.05  # of the load
 THINNING_SAVES = 0.6  # of a source's cost, at best
 TARGET_BUSY = 0.8
@@ -40,7 +36,7 @@ class Governor:
         self._surveyed = self._window_began = self._shed_at = self._ticked = now
         self._window_strain = self._tick_strain = 0.0
         self._worst_lag = 0.0
-        self._paces: list[float] = []  # seconds of stream read in a second, at each survey while behind
+        self._surveys: list[Survey] = []  # since the last step, while sources have stayed behind
         self._capacity = 0.0  # load a second, when last overloaded
 
     def after_full_batch(self, sources: Collection[Source], seconds: float, now: float) -> list[Source]:
@@ -53,44 +49,28 @@ class Governor:
         is_strained = self._window_strain > STRAINED * window
         self._window_began, self._window_strain = now, 0.0
         if not is_strained:
-            self._paces.clear()
+            self._surveys.clear()
             return []
-        return self._survey(sources, now)
+        return self._step(sources, now)
 
-    def _survey(self, sources: Collection[Source], now: float) -> list[Source]:
+    def _step(self, sources: Collection[Source], now: float) -> list[Source]:
         elapsed, self._surveyed = now - self._surveyed, now
-        live: dict[Source, int] = {}
-        behind: dict[Source, float] = {}  # how fast the lag of each grows
-        total, is_losing = 0, False
-        for source in sources:
-            load, source.surveyed_load = source.load - source.surveyed_load, source.load
-            if not load or source.restraint == SET_ASIDE:
-                continue
-            total += load
-            if not source.recorded:
-                live[source] = load
-                growth = _measure_lag(source) / elapsed
-                is_late = min(source.lag, source.lag + growth * CATCH_UP_SECONDS) > MAX_LAG
-                if is_late or source.lost > source.surveyed_lost:
-                    behind[source] = growth
-                    is_losing |= source.lost > source.surveyed_lost
-                source.surveyed_lost = source.lost
-        self._worst_lag = max(self._worst_lag, max((source.lag for source in live), default=0.0))
-        hogs = _hogs(live, total)
-        if not behind or sum(live[source] for source in {*behind, *hogs}) <= WORTH_SHEDDING * total:
-            self._paces.clear()
+        survey = take_survey(sources)
+        self._worst_lag = max(self._worst_lag, survey.worst_lag)
+        if not survey.targets or survey.lag + (1 - survey.pace) * CATCH_UP_SECONDS < MAX_LAG:
+            self._surveys.clear()
             return []
-        self._paces.append(1 - median(behind.values()))
-        lag = max(median(source.lag for source in behind), URGENT_LAG if is_losing else 0)
-        targets = {source: live[source] for source in hogs or behind}
+        self._surveys.append(survey)
         # Thinning is harmless, but a source set aside loses its tracks, so that waits longer if it can.
-        is_urgent = lag >= URGENT_LAG or any(source.restraint == FULL for source in targets)
-        if len(self._paces) < (FEWEST_SURVEYS if is_urgent else MOST_SURVEYS):
+        is_urgent = survey.lag >= URGENT_LAG or any(source.restraint == FULL for source in survey.targets)
+        if len(self._surveys) < (FEWEST_SURVEYS if is_urgent else MOST_SURVEYS):
             return []
-        fitting = median_high(self._paces) / (1 + 2 * lag / CATCH_UP_SECONDS)
-        self._paces.clear()
-        self._shed_at, self._capacity = now, total / elapsed
-        return _shed(targets, fitting)
+        surveys, self._surveys = self._surveys, []
+        self._shed_at, self._capacity = now, survey.load / elapsed
+        # Far behind, a single survey does not hear from every source.
+        loads = {source: sum(each.targets.get(source, 0) for each in surveys) for source in sources}
+        pace, needed = median_high(each.pace for each in surveys), 1 + 2 * survey.lag / CATCH_UP_SECONDS
+        return _shed({source: load for source, load in loads.items() if load}, pace / needed)
 
     def tick(self, sources: Collection[Source], busy: float, longest_run: float, now: float) -> None:
         """Once a second. `longest_run` is the longest that the socket went without being emptied."""
@@ -107,7 +87,7 @@ class Governor:
                 source.baseline += CLOCK_DRIFT * elapsed
                 if is_calm and source.t is not None:
                     source.baseline, source.lag = source.heard - source.t, 0.0
-                    source.surveyed_lost = source.lost
+                    source.surveyed_heard, source.surveyed_lost = source.heard, source.lost
             else:
                 # A recorded stream's next frame may be waiting behind others on its connection.
                 source.quiet += elapsed / (MAX_RECORDED_SILENCE if source.recorded and not is_calm else 1)
@@ -122,26 +102,6 @@ class Governor:
             room = max(self._capacity, served / max(busy, 0.01)) * (TARGET_BUSY - busy)
             is_probing = now - self._shed_at > PROBE_SECONDS
             _restore(restrained, max(room, PROBE_SHARE * served) if is_probing else room, is_probing, now)
-
-
-def _measure_lag(source: Source) -> float:
-    """Updates the source's lag, and returns by how much it grew."""
-    if source.t is None:
-        return 0.0
-    offset = source.heard - source.t
-    restarted = source.t < source.surveyed_t
-    source.baseline = offset if restarted else min(source.baseline, offset)
-    before, source.lag, source.surveyed_t = source.lag, offset - source.baseline, source.t
-    return source.lag - before
-
-
-def _hogs(loads: dict[Source, int], total: int) -> list[Source]:
-    """Queues are served a message at a time, so heavy messages delay others while staying on time."""
-    heavy = [source for source, load in loads.items() if load > HOG_SHARE * total]
-    if not heavy or len(heavy) == len(loads):
-        return []
-    usual = median(load for source, load in loads.items() if source not in heavy)
-    return [source for source in heavy if loads[source] > HOG_RATIO * usual]
 
 
 def _shed(loads: dict[Source, int], fitting: float) -> list[Source]:
@@ -159,7 +119,7 @@ def _shed(loads: dict[Source, int], fitting: float) -> list[Source]:
     usual = median(loads.values())
     excess = total * (1 - min(max(fitting, 0.25), 1 - LEAST_STEP))
     aside = []
-    for source in sorted(loads, key=lambda each: (loads[each] > 4 * usual, each.admitted), reverse=True):
+    for source in sorted(loads, key=lambda each: (loads[each] > 4 * usual, each.admitted))[::-1]:
         if excess <= 0:
             break
         excess -= loads[source]

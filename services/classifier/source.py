@@ -27,6 +27,7 @@ class Source:
     baseline: float = math.inf  # the least of (time read - t) lately: the lag is what comes on top
     lag: float = 0.0
     surveyed_t: float = -math.inf
+    surveyed_heard: float = -math.inf
     surveyed_load: int = 0
     surveyed_lost: int = 0
     ticked_load: int = 0

@@ -4,7 +4,6 @@ import math
 
 import msgpack
 import pytest
-
 from streamstyle.services.classifier.intake import Intake
 from streamstyle.services.classifier.overload import Governor
 from streamstyle.services.classifier.source import FULL, SET_ASIDE, THINNED, Source
