@@ -1,6 +1,6 @@
 """This project's own clips: `joints`, `names`, `fps` and perhaps `confidence`, saved by NumPy."""
 
-import io
+from pathlib import Path
 
 import numpy as np
 
@@ -9,9 +9,9 @@ from streamstyle.formats.keypoints import Keypoints
 from streamstyle.formats.text import check_size
 
 
-def read_npz(data: bytes) -> Keypoints:
+def read_npz(path: Path) -> Keypoints:
     try:
-        with np.load(io.BytesIO(data)) as file:
+        with path.open("rb") as handle, np.load(handle) as file:
             check_size(sum(member.file_size for member in file.zip.infolist()))
             if "joints" not in file:
                 raise InputError(

@@ -52,9 +52,8 @@ def _read_keypoints(path: Path, options: ReadOptions, progress: Progress | None)
     start = read_bytes(path, 256)
     if is_video(start):
         return read_video(path, options, progress)
-    data = read_bytes(path)
     if start.startswith(b"PK\x03\x04"):
-        return read_npz(data)
+        return read_npz(path)
     if start.startswith(MAGIC):
         from streamstyle.formats.json_poses import read_frames
 
@@ -62,8 +61,8 @@ def _read_keypoints(path: Path, options: ReadOptions, progress: Progress | None)
     if start[1:2] == b"P" and start[0] < 9:
         from streamstyle.formats.mocap import read_c3d
 
-        return read_c3d(data)
-    return _read_text(decode(data), options)
+        return read_c3d(read_bytes(path))
+    return _read_text(decode(read_bytes(path)), options)
 
 
 def _read_text(text: str, options: ReadOptions) -> Keypoints:
