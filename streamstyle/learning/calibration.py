@@ -1,0 +1,157 @@
+"""Adapting a model to a site, whose tracker and camera move everybody's features the same way.
+
+A few dozen people can show that shift, and roughly how well the classes still separate. They cannot support a
+new discriminant, so its direction is kept. The shift is the site's mean less the mean that its classes should
+have, shrunk by as much as sampling alone would explain. It moves FDA, PCA and the familiarity check together.
+
+Once shifted, the site looks familiar whether or not the discriminant works there. So the gain is lowered by how
+strange the site was and, given labels, by how poorly they are predicted. It is never raised.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import softmax
+
+from streamstyle.errors import InputError
+from streamstyle.learning.fitting import assign_folds
+from streamstyle.learning.observations import Observations
+from streamstyle.learning.rescoring import Rescored, rescore
+from streamstyle.model.classifier import Classifier
+from streamstyle.model.model import Model
+from streamstyle.pose.joints import Floats, Integers
+
+MIN_PEOPLE = 10  # the mean of fewer is about as far off as another tracker is
+MIN_CLASS_PEOPLE = 3
+CHECK_FOLDS = 10
+GAIN_FACTORS = np.linspace(0, 2, 81)
+GAIN_DOUBT = 0.4  # the standard deviation of the factor, before labels are seen
+
+
+@dataclass(frozen=True)
+class Site:
+    """`people` and `labels` have an entry for each example of `observations`; labels index the model's classes."""
+
+    observations: Observations
+    people: Integers
+    labels: Integers | None = None
+
+    def of(self, examples: Integers) -> "Site":
+        return replace(self, observations=self.observations.of(examples))
+
+
+def classifier_of(model: Model) -> Classifier:
+    if model.classifier is None:
+        raise InputError(f"{model.name} has no classifier to calibrate; make one with `streamstyle train`")
+    return model.classifier
+
+
+def mix_shares(mix: Mapping[str, float], classes: tuple[str, ...]) -> Floats:
+    """In the order of `classes`, summing to 1. Shares, percentages and counts all serve."""
+    if unknown := sorted(mix.keys() - set(classes)):
+        raise InputError(f"the mix names {unknown[0]!r}, but the model's classes are {', '.join(classes)}")
+    shares = np.array([mix.get(name, np.nan) for name in classes], float)
+    if len(mix) == len(classes) - 1:
+        shares[np.isnan(shares)] = 1 - np.nansum(shares)
+    if not (np.all(shares >= 0) and 0 < shares.sum() < np.inf):
+        example = ",".join(f"{name}={1 / len(classes):.2g}" for name in classes)
+        raise InputError(f"the mix must give each class a share that is not negative, such as {example}")
+    return np.asarray(shares / shares.sum())
+
+
+def showing_weights(site: Site, scored: Rescored, classes: tuple[str, ...]) -> tuple[Floats, Integers]:
+    """Weights that sum to 1, and the person of each showing. People count equally, and so do labelled classes."""
+    people = np.unique(site.people[scored.example], return_inverse=True)[1]
+    if (count := len(set(people))) < MIN_PEOPLE:
+        raise InputError(
+            f"too few people: the action was found in {count}, and calibration needs {MIN_PEOPLE}, better 30 or more"
+        )
+    weights = scored.repetitions / np.bincount(people, scored.repetitions)[people]
+    if site.labels is not None:
+        labels = site.labels[scored.example]
+        for label, name in enumerate(classes):
+            if (count := len(set(people[labels == label]))) < MIN_CLASS_PEOPLE:
+                raise InputError(
+                    f"too few people: the action was found in {count} of the class {name!r}, and calibration"
+                    f" needs {MIN_CLASS_PEOPLE} of each"
+                )
+        weights /= np.bincount(labels, weights)[labels]
+    return weights / weights.sum(), people
+
+
+def estimate_shift(classifier: Classifier, offsets: Floats, weights: Floats, people: Integers) -> Floats:
+    """The mean of `offsets` (showings, D), shrunk. The discriminant's few directions are shrunk apart from the
+    rest, since chance in the mix of classes adds noise only there."""
+    mean = weights @ offsets
+    errors = np.zeros((people.max() + 1, len(mean)))
+    np.add.at(errors, people, weights[:, None] * (offsets - mean))
+    # In whitened features the classes differ along `axes`, and noise is alike in all other directions.
+    root = np.linalg.cholesky(classifier.precision.astype(float))
+    mean, errors = mean @ root, errors @ root * np.sqrt(len(errors) / (len(errors) - 1))
+    axes = np.linalg.svd(classifier.class_means @ root, full_matrices=False)[2][: len(classifier.classes) - 1]
+    along, errors_along = mean @ axes.T @ axes, errors @ axes.T @ axes
+    shift = np.zeros_like(mean)
+    for part, noise in ((along, errors_along), (mean - along, errors - errors_along)):
+        shift += part * max(1 - np.sum(noise**2) / (part @ part + 1e-12), 0)
+    return np.asarray(np.linalg.solve(root.T, shift))
+
+
+def gain_factor(
+    classifier: Classifier, fda: Floats, labels: Integers, weights: Floats, expected: float
+) -> float:
+    """The posterior mean of what the scores should be multiplied by. `weights` sum to the number of people."""
+    floor, classes = classifier.calibration.floor, len(classifier.classes)
+    scores = np.log(np.maximum(fda - floor / classes, 1e-7))
+    shares = softmax(GAIN_FACTORS[:, None, None] * scores, axis=2)[:, np.arange(len(labels)), labels]
+    likelihood = np.log(floor / classes + (1 - floor) * shares + 1e-12) @ weights
+    return float(softmax(likelihood - ((GAIN_FACTORS - expected) / GAIN_DOUBT) ** 2 / 2) @ GAIN_FACTORS)
+
+
+def calibrate(model: Model, site: Site, mix: Mapping[str, float] | None = None) -> Model:
+    """`model` adapted to the site. Without labels it needs `mix`, the share of each class among the people."""
+    classifier, before = classifier_of(model), rescore(model, site.observations)
+    weights, people = showing_weights(site, before, classifier.classes)
+    expected: Floats
+    if site.labels is None:
+        expected = mix_shares(mix or {}, classifier.classes) @ classifier.class_means
+    else:
+        expected = classifier.class_means[site.labels[before.example]]
+    shift = estimate_shift(classifier, before.features - expected, weights, people)
+    shifted = replace(classifier, mean=(classifier.mean + shift).astype(np.float32))
+
+    factor = float(np.sqrt(weights @ before.trust))
+    if site.labels is not None:
+        after = rescore(replace(model, classifier=shifted), site.observations)
+        labels = site.labels[after.example]
+        factor = min(gain_factor(shifted, after.fda, labels, weights * (people.max() + 1), factor), 1.0)
+    calibration = classifier.calibration._replace(gain=classifier.calibration.gain * factor)
+    record = {
+        "from": f"{model.name}@{model.hash}",
+        "people": int(people.max()) + 1,
+        "mix": None if site.labels is not None else dict(mix or {}),
+        "gain_factor": round(factor, 3),
+    }
+    adapted = replace(shifted, calibration=calibration)
+    return replace(model, classifier=adapted, card={**model.card, "calibration": record})
+
+
+def held_out_gain(model: Model, site: Site) -> tuple[float, float] | None:
+    """Balanced accuracy before and after, each person scored by a calibration made without them. Only clips in
+    which the action was found count. None without labels, or if too few people would be left."""
+    if site.labels is None:
+        return None
+    folds = assign_folds(site.people, site.labels, CHECK_FOLDS, np.random.default_rng(0))
+    right, shown = np.zeros((2, len(model.classes))), np.zeros(len(model.classes))
+    for fold in np.unique(folds):
+        try:
+            adapted = calibrate(model, site.of(np.flatnonzero(folds != fold)))
+        except InputError:
+            return None
+        for place, judge in enumerate((model, adapted)):
+            scored = rescore(judge, site.observations.of(np.flatnonzero(folds == fold)))
+            labels = site.labels[scored.example]
+            right[place] += np.bincount(labels, scored.fda.argmax(axis=1) == labels, len(shown))
+        shown += np.bincount(labels, minlength=len(shown))
+    before, after = (right / shown).mean(axis=1).tolist()
+    return before, after
