@@ -86,7 +86,7 @@ class Tally:
     def mean(self, values: ArrayLike, among: ArrayLike = True) -> float:
         """NaN if nothing is among them."""
         weights = self.weights * np.asarray(among)
-        return float(weights @ np.asarray(values) / weights.sum()) if weights.any() else np.nan
+        return float(np.sum(weights * np.asarray(values)) / weights.sum()) if weights.any() else np.nan
 
     def credit(self, shares: Floats) -> Floats:
         return shared_credit(shares, self.truth[:, None] == np.arange(len(self.classes)))

@@ -80,7 +80,7 @@ def conduct_table(overall: Figures) -> Table:
     }
     rows = [["Calibration error", number(overall.calibration_error)]]
     return Table(
-        "Trust", ["Figure", "Value"], rows + [[name, percent(abs(share))] for name, share in shares.items()]
+        "Trust", ["Figure", "Value"], rows + [[name, percent(share)] for name, share in shares.items()]
     )
 
 
