@@ -31,7 +31,7 @@ SCENES = {
     "simulated-side": [View(90, 5)],
 }
 SPACING = 190  # pixels between the people of one scene
-ROW = 10  # people, before the next row begins
+ROW = 40  # people, before the next row begins
 NOTICE = (
     "Simulated walkers, drawn from the model's own statistics. "
     "They show that everything works together, and say nothing about accuracy on real people."

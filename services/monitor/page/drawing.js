@@ -10,7 +10,7 @@ export function setText(element, text) {
 }
 
 export function setBar(bar, share) {
-  bar.firstElementChild.style.width = `${100 * share}%`;
+  bar.firstElementChild.style.transform = `scaleX(${share})`;
 }
 
 const colours = new Map();

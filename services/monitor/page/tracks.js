@@ -5,6 +5,7 @@ import { leader, paintProbability } from "./probability.js";
 
 const CLOSED_SECONDS = 30; // for which a final estimate can still be read
 const CLOSED_ROWS = 20;
+const WORDED = ["state", "label", "reason", "action", "repetitions", "final"]; // most estimates change none of these
 
 export const inWords = (code) => code.replaceAll("_", " ");
 
@@ -32,9 +33,11 @@ class Track {
   }
 
   take({ estimate, history }) {
-    const { parts } = this;
+    const { parts, estimate: before } = this;
     this.estimate = estimate;
     this.history = history ?? this.history;
+    this.surface.invalidate();
+    if (!history && WORDED.every((field) => estimate[field] === before[field])) return;
     showState(parts.state, estimate);
     setText(parts.reason, inWords(estimate.reason ?? ""));
     const count = new Map(Object.entries(estimate.actions)).get(estimate.action);
@@ -50,7 +53,6 @@ class Track {
       this.closedAt = performance.now();
       this.row.classList.add("closed");
     }
-    this.surface.invalidate();
   }
 }
 
