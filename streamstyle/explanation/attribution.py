@@ -10,10 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from streamstyle.engine.inspection import Repetition
+from streamstyle.engine.memory import raw_feature_count
 from streamstyle.explanation.layouts import (
     TRIPLET_JOINTS,
     block_names,
-    feature_count,
     split_matrices,
     split_residuals,
 )
@@ -45,7 +45,9 @@ class Pushes:
 
 def raw_features(model: Model, repetitions: Sequence[Repetition]) -> Floats:
     """(repetitions, raw features)."""
-    return np.array([repetition.features[: feature_count(model)] for repetition in repetitions], np.float32)
+    return np.array(
+        [repetition.features[: raw_feature_count(model)] for repetition in repetitions], np.float32
+    )
 
 
 def pool(rows: Floats, repetitions: Sequence[Repetition]) -> Floats:

@@ -12,7 +12,7 @@ import numpy as np
 
 from streamstyle.errors import InputError
 from streamstyle.explanation.attribution import raw_features
-from streamstyle.explanation.layouts import feature_names
+from streamstyle.explanation.layouts import feature_names, matrix_names
 from streamstyle.explanation.tracing import Study, Trace
 from streamstyle.model.model import Model
 from streamstyle.pose.joints import Floats
@@ -59,8 +59,8 @@ def estimates_table(traces: Sequence[Trace], classes: Sequence[str]) -> Table:
 
 def recording_tables(study: Study, traces: Sequence[Trace]) -> list[Table]:
     """The estimates; then, for each model that found any, the repetitions with their raw features."""
-    tables = [estimates_table(traces, study.engine.classes)]
-    for matches in zip(*map(study.matches, traces), strict=True):
+    tables = [estimates_table(traces, study.classes)]
+    for matches in zip(*(trace.matches for trace in traces), strict=True):
         model, rows = matches[0].model, [each for match in matches for each in match.repetitions]
         if not rows:
             continue
@@ -76,6 +76,9 @@ def recording_tables(study: Study, traces: Sequence[Trace]) -> list[Table]:
         if name.lower() in (table.name.lower() for table in tables):
             name += f"-{model.hash}"
         tables.append(Table(name, columns, feature_names(model), raw_features(model, rows)))
+        if model.measure != "homology":
+            matrices = np.array([each for match in matches for each in match.matrices])
+            tables.append(Table(f"{name}.matrices", columns, matrix_names(), matrices))
     return tables
 
 

@@ -2,22 +2,17 @@
 
 import numpy as np
 
+from streamstyle.engine.memory import raw_feature_count
 from streamstyle.measures.epipoles import POINTS
 from streamstyle.measures.homology import TRIPLET_COUNT, TRIPLETS
-from streamstyle.measures.matrices import COLUMNS, MATRIX_FEATURES, TDM_SIZE
+from streamstyle.measures.matrices import COLUMNS, TDM_SIZE
 from streamstyle.measures.paths import TERMS
-from streamstyle.measures.residuals import JOINT_FEATURES, feature_joints, residual_feature_count
+from streamstyle.measures.residuals import JOINT_FEATURES, feature_joints
 from streamstyle.model.model import Model
 from streamstyle.pose.joints import JOINT_NAMES, Floats
 
 TRIPLET_JOINTS = POINTS[TRIPLETS]
 AXES = ("lateral", "vertical", "forward")
-
-
-def feature_count(model: Model) -> int:
-    return (
-        MATRIX_FEATURES if model.measure == "homology" else residual_feature_count(model.reference.symmetric)
-    )
 
 
 def split_matrices(raw: Floats) -> tuple[Floats, Floats]:
@@ -37,13 +32,17 @@ def block_names(symmetric: bool) -> list[str]:
     return [f"{name[5:]}s" if symmetric and name.startswith("left_") else name for name in names]
 
 
+def matrix_names() -> list[str]:
+    triplets = ["+".join(JOINT_NAMES[joint] for joint in triplet) for triplet in TRIPLET_JOINTS]
+    tdm = [f"tdm.{triplet}.{phase}" for triplet in triplets for phase in range(COLUMNS)]
+    return tdm + [f"pdm.{own}.{other}" for own in range(COLUMNS) for other in range(COLUMNS)]
+
+
 def feature_names(model: Model) -> list[str]:
     if model.measure == "homology":
-        triplets = ["+".join(JOINT_NAMES[joint] for joint in triplet) for triplet in TRIPLET_JOINTS]
-        tdm = [f"tdm.{triplet}.{phase}" for triplet in triplets for phase in range(COLUMNS)]
-        return tdm + [f"pdm.{own}.{other}" for own in range(COLUMNS) for other in range(COLUMNS)]
+        return matrix_names()
     reference = model.reference
-    blocks, rest = split_residuals(np.zeros(feature_count(model)), reference.symmetric)
+    blocks, rest = split_residuals(np.zeros(raw_feature_count(model)), reference.symmetric)
     waves = [
         f"{('cos', 'sin')[term % 2]}{term // 2 + 1}" if reference.cyclic else f"cos{term + 1}"
         for term in range(TERMS - 1)

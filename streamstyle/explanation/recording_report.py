@@ -7,7 +7,7 @@ import numpy as np
 from streamstyle.errors import InputError
 from streamstyle.explanation import track_plots as plots
 from streamstyle.explanation.attribution import Pushes, find_pushes
-from streamstyle.explanation.tracing import Match, Study, Trace, homology_twin
+from streamstyle.explanation.tracing import Match, Study, Trace
 from streamstyle.explanation.wording import CAVEAT, REASONS
 from streamstyle.formats.reading import clip_frames
 from streamstyle.model.model import Model
@@ -32,7 +32,7 @@ def choose_traces(study: Study, wanted: Sequence[str]) -> list[Trace]:
 
 def _summary(trace: Trace) -> dict[str, str]:
     final = trace.final
-    summary = {"Estimate": final.label or final.state.replace("_", " ")}
+    summary = {"Estimate": final.label or ("uncertain" if final.probability else "none")}
     for title, classifier in (("FDA", "fda"), ("PCA + k-NN", "pca")):
         shares = final.classifiers[classifier] if final.classifiers else {}
         best = max(shares, key=shares.__getitem__, default=None)
@@ -55,7 +55,7 @@ def _in_words(pushes: Pushes) -> str:
     return " ".join(sentences)
 
 
-def _match_parts(study: Study, trace: Trace, match: Match, paper_drawn: set[str]) -> Iterator[Html]:
+def _match_parts(study: Study, match: Match) -> Iterator[Html]:
     model, window = match.model, study.window(match)
     if window is None:
         return
@@ -66,20 +66,18 @@ def _match_parts(study: Study, trace: Trace, match: Match, paper_drawn: set[str]
         yield plots.plot_pushes(pushes, model.classes)
     elif match.repetitions:
         yield paragraph(f"{model.name} has no classifier, so these repetitions add no evidence.", "note")
-    paper = study.paper_match(trace, match)
-    if paper is not match:
-        yield plots.plot_alignment(match, window)
-    if paper.model.hash in paper_drawn or not (paper_window := study.window(paper)):
-        return
-    paper_drawn.add(paper.model.hash)
-    if paper is not match:
-        note = f"The paper's matrices follow, from the homology measure. They have no part in what {model.name} says."
+    if model.measure != "homology":
+        yield plots.plot_alignment(match, window, False)
+        note = (
+            "The paper's matrices follow: the homology measure, along the alignment above. "
+            f"They have no part in what {model.name} says."
+        )
         yield paragraph(note, "note")
-    yield plots.plot_alignment(paper, paper_window)
-    if paper.repetitions:
-        yield plots.plot_matrices(paper)
+    yield plots.plot_alignment(match, study.window(match, as_paper=True) or window, True)
+    if match.repetitions:
+        yield plots.plot_matrices(match)
     else:
-        yield paragraph("The homology measure found no whole repetition, so there is no TDM.", "note")
+        yield paragraph("Without a whole repetition there is no TDM.", "note")
 
 
 def _track_parts(study: Study, trace: Trace) -> Iterator[Html]:
@@ -88,13 +86,13 @@ def _track_parts(study: Study, trace: Trace) -> Iterator[Html]:
     if final.reason:
         yield paragraph(f"Not decided. {REASONS.get(final.reason, final.reason)}", "warning")
     if final.probability:
-        yield plots.plot_estimates(trace, study.engine.classes)
+        yield plots.plot_estimates(trace, study.classes)
     found = [match for match in trace.matches if match.repetitions]
-    paper_drawn: set[str] = set()
+
     for match in found or trace.matches[:1]:
         if len(found) > 1:
-            yield element("h3", f"{match.model.name}: {len(match.repetitions)} of the repetitions")
-        yield from _match_parts(study, trace, match, paper_drawn)
+            yield element("h3", f"As {match.model.name} sees it")
+        yield from _match_parts(study, match)
 
 
 def _commonest_model(traces: Sequence[Trace]) -> int:
@@ -104,9 +102,9 @@ def _commonest_model(traces: Sequence[Trace]) -> int:
     )
 
 
-def _comparison(study: Study, traces: Sequence[Trace]) -> Html:
+def _comparison(traces: Sequence[Trace]) -> Html:
     index = _commonest_model(traces)
-    matches = {trace.name: study.paper_match(trace, trace.matches[index]) for trace in traces}
+    matches = {trace.name: trace.matches[index] for trace in traces}
     matches = {name: match for name, match in matches.items() if match.repetitions}
     if len(matches) < 2:
         return Html()
@@ -118,7 +116,7 @@ def _views(model: Model, clip: Clip) -> Html:
     names = {view: f"{view.azimuth:g}° round, {view.elevation:g}° up" for view in VIEWS}
     frames = ((name, frame) for view, name in names.items() for frame in clip_frames(film(clip, view)))
     matches: dict[str, Match] = {}
-    for trace in Study([homology_twin(model)], frames).traces:
+    for trace in Study([model], frames).traces:
         if trace.matches[0].repetitions:
             matches.setdefault(trace.final.source, trace.matches[0])
     if len(matches) < 2:
@@ -137,7 +135,7 @@ def recording_report(title: str, study: Study, traces: Sequence[Trace], clip_3d:
     drawn = [trace for trace in traces if id(trace) in chosen]
     parts = [
         paragraph(CAVEAT, "note"),
-        paragraph(f"Models: {study.engine.model_id.replace(',', ', ')}", "note"),
+        paragraph(f"Models: {study.model_id.replace(',', ', ')}", "note"),
     ]
     if len(traces) > 1:
         listed = traces if len(traces) <= LISTED_TRACKS else by_evidence[:LISTED_TRACKS]
@@ -147,7 +145,7 @@ def recording_report(title: str, study: Study, traces: Sequence[Trace], clip_3d:
         note = f"Of {len(traces):,} tracks, the {len(drawn)} with most repetitions are drawn; --track picks others."
         parts.append(paragraph(note, "note"))
     parts += (section(f"Track {trace.name}", *_track_parts(study, trace)) for trace in drawn)
-    parts.append(_comparison(study, drawn))
+    parts.append(_comparison(drawn))
     if clip_3d and len(study.traces) == 1:
-        parts.append(_views(study.engine.models[_commonest_model(drawn)], clip_3d))
+        parts.append(_views(study.models[_commonest_model(drawn)], clip_3d))
     return page(title, *parts)

@@ -9,10 +9,12 @@ import numpy as np
 from streamstyle.alignment import PHASES
 from streamstyle.engine.engine import Engine
 from streamstyle.engine.inspection import Repetition, recent_alignment
+from streamstyle.engine.memory import new_memory
+from streamstyle.engine.state import Memory
+from streamstyle.explanation.measuring import measure_stretch
 from streamstyle.messages import Estimate, Frame
-from streamstyle.model.file import bundled_names, load_model
 from streamstyle.model.model import Model
-from streamstyle.pose.joints import Floats
+from streamstyle.pose.joints import Floats, Integers
 from streamstyle.pose.sampling import HISTORY, SAMPLE_RATE, TRANSITION_SAMPLES
 
 Key = tuple[str, str]  # source and track
@@ -42,6 +44,7 @@ class Match:
 
     model: Model
     repetitions: list[Repetition] = field(default_factory=list)
+    matrices: list[Floats] = field(default_factory=list)  # homology's raw features of each
     snapshot: Snapshot | None = None  # at the latest repetition, else at the track's end
 
 
@@ -63,86 +66,19 @@ class Trace:
         return self.final.t - self.estimates[0].t
 
 
-class Tracer(Engine):
-    """An engine that is fed one frame at a time, so that no track closes unseen."""
-
-    def __init__(self, models: Sequence[Model]) -> None:
-        super().__init__(models, keep_repetitions=True)
-        self.traces: dict[Key, Trace] = {}
-        self._latest: dict[str, dict[str, Snapshot]] = {}
-
-    def take(self, source: str, frame: Frame) -> None:
-        self._note(source, self.feed(source, frame))
-
-    def finish(self) -> None:
-        self._note("", self.close())
-
-    def _note(self, source: str, estimates: list[Estimate]) -> None:
-        for estimate in estimates:
-            key = estimate.source, estimate.track
-            if key not in self.traces:
-                self.traces[key] = Trace([Match(model) for model in self.models])
-                self._latest.setdefault(estimate.source, {})[estimate.track] = Snapshot(b"", b"")
-            self.traces[key].estimates.append(estimate)
-        tracks, progress, latest = self._memory.tracks, self._memory.progress, self._latest.get(source, {})
-        for name in latest:
-            if (slot := self._slots.get((source, name))) is not None:
-                latest[name] = Snapshot(tracks[slot : slot + 1].tobytes(), progress[slot].tobytes())
-        for repetition in self.repetitions:
-            match = self.traces[repetition.source, repetition.track].matches[repetition.model]
-            match.repetitions.append(repetition)
-            match.snapshot = self._latest[repetition.source][repetition.track]
-        self.repetitions.clear()
-        for estimate in estimates:
-            if estimate.final:
-                last = self._latest[estimate.source].pop(estimate.track)
-                for match in self.traces[estimate.source, estimate.track].matches:
-                    match.snapshot = match.snapshot or last
-
-    def window(self, match: Match) -> Window | None:
-        """None for a track too short to hold a transition."""
-        if not (match.snapshot and match.snapshot.track):
-            return None
-        memory, last = self._memory, match.repetitions[-1] if match.repetitions else None
-        tracks = np.frombuffer(bytearray(match.snapshot.track), memory.tracks.dtype)
-        progress = np.frombuffer(bytearray(match.snapshot.progress), memory.progress.dtype)[None]
-        samples = int(tracks["samples"][0])
-        if samples <= TRANSITION_SAMPLES:
-            return None
-        own = memory.lanes["model"] == [model.hash for model in self.models].index(match.model.hash)
-        lane = tracks["lane"] = np.argmax(own & (memory.lanes["mirrored"] == bool(last and last.mirrored)))
-        if last:  # it may have been recognised only as the track closed
-            progress["done_until"][0, lane] = min(samples_of(last).stop, samples)
-        length = min(samples, HISTORY) - TRANSITION_SAMPLES
-        _, costs, path = recent_alignment(memory._replace(tracks=tracks, progress=progress), 0, length)
-        numbers = np.arange(samples - len(costs), samples)
-        steps = PHASES if match.model.reference.cyclic else PHASES - 1
-        phases = np.where(path >= 0, path / steps, np.nan)
-        poses = tracks["history"][0, numbers % HISTORY]
-        return Window(int(numbers[0]), numbers / SAMPLE_RATE, poses, costs, phases)
-
-
 def samples_of(repetition: Repetition) -> range:
     first = int(repetition.measured("first"))
     return range(first, first + int(repetition.measured("count")))
 
 
-def homology_twin(model: Model) -> Model:
-    """A model that gives the paper's matrices against the same reference."""
-    if model.measure == "homology":
-        return model
-    name = f"{model.action}-homology"
-    if name in bundled_names():
-        bundled = load_model(name)
-        if np.array_equal(bundled.reference.poses, model.reference.poses):
-            return Model(name, "homology", bundled.reference)
-    return Model(name, "homology", model.reference)
+class Study(Engine):
+    """An engine that has been through some frames, one at a time so that no track closed unseen.
 
-
-class Study:
-    """Recordings as the given models see them, and beside that as the paper's measure does.
+    Whatever the models' measure, each repetition also gets the paper's matrices. They follow the model's own
+    alignment: homology by itself misses repetitions that resection finds.
 
     >>> from streamstyle.formats.reading import clip_frames
+    >>> from streamstyle.model.file import load_model
     >>> from streamstyle.model.simulation import simulate_walker
     >>> from streamstyle.pose.cameras import film
     >>> model = load_model("walk-resection")
@@ -152,27 +88,78 @@ class Study:
     """
 
     def __init__(self, models: Sequence[Model], frames: Iterable[tuple[str, Frame]]) -> None:
-        self.engine = Tracer(models)
-        self._twins = {model.hash: homology_twin(model) for model in self.engine.models}
-        # A second engine, so that the twins have no say in the estimates. It follows people identically.
-        missing = [twin for twin in self._twins.values() if twin.hash not in self._twins]
-        self._tracers = [self.engine, Tracer(missing)] if missing else [self.engine]
+        super().__init__(models, keep_repetitions=True)
+        twins = [Model(model.name, "homology", model.reference) for model in self.models]
+        self._paper_lanes = new_memory(twins, 1.0, False).lanes
+        self._traces: dict[Key, Trace] = {}
+        self._latest: dict[str, dict[str, Snapshot]] = {}
         for source, frame in frames:
-            for tracer in self._tracers:
-                tracer.take(source, frame)
-        for tracer in self._tracers:
-            tracer.finish()
-        self.traces = list(self.engine.traces.values())
+            self._note(source, self.feed(source, frame))
+        self._note("", self.close())
+        self.traces = list(self._traces.values())
 
-    def matches(self, trace: Trace) -> list[Match]:
-        """The given models', then the twins'."""
-        key = trace.final.source, trace.final.track
-        return [match for tracer in self._tracers for match in tracer.traces[key].matches]
+    def window(self, match: Match, as_paper: bool = False) -> Window | None:
+        """None for a track too short to hold a transition. `as_paper` gives homology's costs on the same path."""
+        if not (match.snapshot and match.snapshot.track):
+            return None
+        memory = self._restore(match, match.snapshot, as_paper)
+        samples = int(memory.tracks["samples"][0])
+        if samples <= TRANSITION_SAMPLES:
+            return None
+        _, costs, path = recent_alignment(memory, 0, min(samples, HISTORY) - TRANSITION_SAMPLES)
+        numbers = np.arange(samples - len(costs), samples)
+        poses = memory.tracks["history"][0, numbers % HISTORY]
+        return Window(int(numbers[0]), numbers / SAMPLE_RATE, poses, costs, _as_phases(path, match.model))
 
-    def paper_match(self, trace: Trace, match: Match) -> Match:
-        wanted = self._twins[match.model.hash].hash
-        return next(each for each in self.matches(trace) if each.model.hash == wanted)
+    def _note(self, source: str, estimates: list[Estimate]) -> None:
+        for estimate in estimates:
+            key = estimate.source, estimate.track
+            if key not in self._traces:
+                self._traces[key] = Trace([Match(model) for model in self.models])
+                self._latest.setdefault(estimate.source, {})[estimate.track] = Snapshot(b"", b"")
+            self._traces[key].estimates.append(estimate)
+        tracks, progress, latest = self._memory.tracks, self._memory.progress, self._latest.get(source, {})
+        for name in latest:
+            if (slot := self._slots.get((source, name))) is not None:
+                latest[name] = Snapshot(tracks[slot : slot + 1].tobytes(), progress[slot].tobytes())
+        for repetition in self.repetitions:
+            match = self._traces[repetition.source, repetition.track].matches[repetition.model]
+            match.repetitions.append(repetition)
+            match.snapshot = self._latest[repetition.source][repetition.track]
+            match.matrices.append(self._measure(match, match.snapshot))
+        self.repetitions.clear()
+        for estimate in estimates:
+            if estimate.final:
+                last = self._latest[estimate.source].pop(estimate.track)
+                for match in self._traces[estimate.source, estimate.track].matches:
+                    match.snapshot = match.snapshot or last
 
-    def window(self, match: Match) -> Window | None:
-        is_twin = match.model.hash not in self._twins
-        return self._tracers[is_twin].window(match)
+    def _restore(self, match: Match, snapshot: Snapshot, as_paper: bool) -> Memory:
+        """A memory whose only track is the snapshot's, just after the match's latest repetition."""
+        memory, last = self._memory, match.repetitions[-1] if match.repetitions else None
+        tracks = np.frombuffer(bytearray(snapshot.track), memory.tracks.dtype)
+        progress = np.frombuffer(bytearray(snapshot.progress), memory.progress.dtype)[None]
+        own = memory.lanes["model"] == [model.hash for model in self.models].index(match.model.hash)
+        lane = tracks["lane"] = np.argmax(own & (memory.lanes["mirrored"] == bool(last and last.mirrored)))
+        if last:  # it may have been recognised only as the track closed
+            progress["done_until"][0, lane] = min(samples_of(last).stop, tracks["samples"][0])
+        lanes = self._paper_lanes if as_paper else memory.lanes
+        return memory._replace(tracks=tracks, progress=progress, lanes=lanes)
+
+    def _measure(self, match: Match, snapshot: Snapshot) -> Floats:
+        """The paper's features of the match's latest repetition."""
+        memory, repetition = self._restore(match, snapshot, True), match.repetitions[-1]
+        track, work, samples = memory.tracks[0], memory.work[0], samples_of(repetition)
+        if match.model.reference.cyclic:
+            step = 1 / (repetition.measured("seconds") * SAMPLE_RATE)
+            phases = repetition.measured("first_phase") + step * np.arange(len(samples))
+        else:
+            path = recent_alignment(memory, 0, track["samples"] - samples.start)[2]
+            phases = _as_phases(path[: len(samples)], match.model)
+        work["phases"][: len(phases)] = phases
+        measure_stretch(track, memory.lanes[track["lane"]], work, samples.start, len(phases))
+        return np.array(work["raw"])
+
+
+def _as_phases(path: Integers, model: Model) -> Floats:
+    return np.where(path >= 0, path / (PHASES if model.reference.cyclic else PHASES - 1), np.nan)

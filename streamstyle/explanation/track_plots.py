@@ -9,7 +9,7 @@ from streamstyle.alignment import PHASES
 from streamstyle.engine.inspection import Repetition
 from streamstyle.engine.verdicts import DECIDE_AT
 from streamstyle.explanation import drawing as d
-from streamstyle.explanation.attribution import Pushes, pool, raw_features
+from streamstyle.explanation.attribution import Pushes, pool
 from streamstyle.explanation.layouts import split_matrices
 from streamstyle.explanation.tracing import Match, Trace, Window, samples_of
 from streamstyle.model.reference import Reference
@@ -147,8 +147,7 @@ def plot_overlay(match: Match, window: Window) -> Html:
     return plot(draw, caption, (d.WIDE, 2.6))
 
 
-def plot_alignment(match: Match, window: Window) -> Html:
-    is_paper = match.model.measure == "homology"
+def plot_alignment(match: Match, window: Window, is_paper: bool) -> Html:
     step = 1 / (PHASES if match.model.reference.cyclic else PHASES - 1)
     start, stop = window.times[0] - 0.5 / SAMPLE_RATE, window.times[-1] + 0.5 / SAMPLE_RATE
     costs = np.where(window.costs.any(axis=1, keepdims=True), window.costs, np.nan)
@@ -177,13 +176,14 @@ def plot_alignment(match: Match, window: Window) -> Html:
     what = "PDM, the pose dissimilarity matrix" if is_paper else "The resection cost matrix"
     caption = (
         f"{what}: each pose transition against each of the {match.model.action} reference's. Dark is alike. "
-        "The white line is the DP path, and the bars above mark the repetitions that counted."
+        + "The white line is the DP path. " * bool(np.isfinite(window.phases).any())
+        + "The bars above mark the repetitions that counted." * bool(match.repetitions)
     )
     return plot(draw, caption, (d.WIDE, 2.5))
 
 
 def mean_matrices(match: Match) -> tuple[Floats, Floats]:
-    return split_matrices(pool(raw_features(match.model, match.repetitions), match.repetitions))
+    return split_matrices(pool(np.array(match.matrices), match.repetitions))
 
 
 def plot_matrices(match: Match) -> Html:

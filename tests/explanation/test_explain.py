@@ -67,7 +67,7 @@ def test_a_3d_walk_gets_every_figure_and_the_numbers_of_classify(walking):
     assert float(last["pca.male"]) == pytest.approx(final["classifiers"]["pca"]["male"])
     assert f"female {final['probability']['female']:.2f}" in report
     assert len(read_table("out.walk-resection.csv")) == final["repetitions"]
-    assert "tdm.head+left_shoulder+right_shoulder.0" in read_table("out.walk-homology.csv")[0]
+    assert "tdm.head+left_shoulder+right_shoulder.0" in read_table("out.walk-resection.matrices.csv")[0]
 
 
 def test_homology_and_an_npz_export(walk):
@@ -109,7 +109,7 @@ def test_someone_who_stands_still_is_shown_with_the_reason(walk):
 def test_an_action_that_does_not_loop_under_a_model_with_no_classifier(lifting, lift):
     save_model(lifting, "lift.bin")
     report = explain(save("lift.npz", lift.joints), "--model", "lift.bin")
-    assert captions(report)[:3] == ["The clearest recent", "The resection cost", PAPER[0]]
+    assert captions(report)[:4] == ["The clearest recent", "The resection cost", *PAPER]
     assert "lift has no classifier" in report
     assert captions(explain("lift.bin")) == ["The reference, which"]
 

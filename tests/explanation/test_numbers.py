@@ -6,11 +6,13 @@ import numpy as np
 import pytest
 
 from streamstyle.engine.engine import Engine
+from streamstyle.engine.memory import raw_feature_count
 from streamstyle.explanation.attribution import find_pushes
-from streamstyle.explanation.layouts import feature_count, feature_names
+from streamstyle.explanation.layouts import feature_names
 from streamstyle.explanation.model_report import margins
 from streamstyle.explanation.track_plots import aligned_reference, centred, clearest_rows, mean_matrices
 from streamstyle.model.file import load_model
+from streamstyle.model.model import Model
 from streamstyle.model.simulation import simulate_walker
 from streamstyle.pose.cameras import View, film
 from streamstyle.pose.joints import HEAD, MIRROR, OPPOSITE, WRIST
@@ -64,10 +66,19 @@ def test_the_papers_matrices_come_without_changing_the_estimate(study, walking, 
     seen = study(walking, walk)
     (trace,) = seen.traces
     assert [trace.final] == Engine([walking]).classify(walk)
-    tdm, pdm = mean_matrices(seen.paper_match(trace, trace.matches[0]))
-    alone = mean_matrices(study(load_model("walk-homology"), walk).traces[0].matches[0])
-    np.testing.assert_array_equal(tdm, alone[0])
+    tdm, pdm = mean_matrices(trace.matches[0])
     assert tdm.shape == (165, 16) and np.diag(pdm).mean() < pdm.mean()
+    own, paper = (seen.window(trace.matches[0], as_paper) for as_paper in (False, True))
+    np.testing.assert_array_equal(own.phases, paper.phases)
+    assert not np.allclose(own.costs, paper.costs)
+
+
+def test_the_matrices_drawn_are_those_that_the_homology_measure_logs(study, walking, walk, lifting, lift):
+    mirrored = film(replace(lift, joints=lift.joints[:, OPPOSITE] * MIRROR), View(50, 10))
+    for model, clip in ((walking, walk), (lifting, mirrored)):
+        match = study(Model("paper", "homology", model.reference), clip).traces[0].matches[0]
+        assert match.repetitions
+        np.testing.assert_allclose(match.matrices, [each.features for each in match.repetitions], atol=1e-3)
 
 
 def overlay_error(seen):
@@ -97,4 +108,4 @@ def test_an_action_that_ends_with_its_track_is_aligned_on_either_side(study, lif
 def test_every_feature_has_a_name_of_its_own(walking, lifting):
     for model in (walking, load_model("walk-homology")):
         assert len(set(feature_names(model))) == len(model.classifier.centre)
-    assert len(set(feature_names(lifting))) == feature_count(lifting)
+    assert len(set(feature_names(lifting))) == raw_feature_count(lifting)
