@@ -8,11 +8,13 @@ from ..interrupts import until_interrupted
 
 
 @click.command()
-@click.option("--seconds", default=12, type=click.IntRange(1, 600), help="How long each walker walks.")
+@click.option(
+    "--seconds", type=click.IntRange(1, 600), help="How long each walker walks.  [default: 12; 60 with --web]"
+)
 @click.option("--speed", default=1, type=click.IntRange(1, 1000), help="Times the real pace.")
 @click.option("--web", is_flag=True, help="Show it on the monitor's page, and loop until stopped.")
 @click.option("--port", default=0, type=click.IntRange(0, 65535), help="The page's; 0 is any free one.")
-def demo(seconds: int, speed: int, web: bool, port: int) -> None:
+def demo(seconds: int | None, speed: int, web: bool, port: int) -> None:
     """See it work, with no set-up: a tracker, the service and a consumer, over real sockets."""
     with until_interrupted():
         if web:
@@ -25,10 +27,10 @@ def demo(seconds: int, speed: int, web: bool, port: int) -> None:
             if web:
                 from ..monitor.demonstration import run_in_browser
 
-                run_in_browser(seconds, speed, port)
+                run_in_browser(seconds or 60, speed, port)
             else:
                 from ..demonstration import run_in_terminal
 
-                run_in_terminal(seconds, speed)
+                run_in_terminal(seconds or 12, speed)
         except ChildProcessError as error:
             raise click.ClickException(str(error)) from error

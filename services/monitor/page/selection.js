@@ -1,6 +1,6 @@
 // The panel of the selected track.
 
-import { Surface, byId, fromTemplate, plural, setBar, setText } from "./drawing.js";
+import { Surface, byId, fromTemplate,  setBar, setText } from "./drawing.js";
 import { CostMatrix } from "./matrix.js";
 import { paintProbability } from "./probability.js";
 import { inWords, showState } from "./tracks.js";
@@ -45,8 +45,9 @@ export class Selection {
     showState(byId("selected-state"), estimate);
     const reason = this.settings.reasons[estimate.reason] ?? inWords(estimate.reason ?? "");
     const seconds = Math.round(estimate.t - this.track.since);
-    const seen = `${plural(estimate.repetitions, "repetition")} so far, followed for ${seconds} s.`;
-    setText(byId("selected-reason"), `${estimate.final ? `Closed after ${plural(estimate.repetitions, "repetition")}.` : seen} ${reason}`);
+    const counts = Object.entries(estimate.actions).map(([action, count]) => `${inWords(action)} × ${count}`);
+    const seen = `${estimate.final ? "Closed after" : "Followed for"} ${seconds} s: ${counts.join(", ") || "no repetition"}.`;
+    setText(byId("selected-reason"), `${seen} ${reason}`);
     setText(byId("matrix-action"), this.matrix.action ? `to the ${inWords(this.matrix.action)} reference` : "");
     this.showClasses(estimate.classifiers);
     this.chart.invalidate();
