@@ -4,6 +4,7 @@ import { Surface, arrange, byId, colour, compareNames, fromTemplate, label, plur
 
 const SHRINK = 0.004; // of the view toward the people, each frame; it grows at once
 const NAMED_HEIGHT = 36; // pixels; a smaller figure has no room for a name
+const NAMED_FIGURES = 30; // in a larger crowd the names would run together
 const FRESH_SECONDS = 2;
 
 function boundsOf(points) {
@@ -105,7 +106,8 @@ class Source {
     if (!track) return;
     this.drawn.push({ track, x: (left + right) / 2, y: (top + bottom) / 2 });
     const name = shorten(track.estimate.track, 12);
-    if (tall >= NAMED_HEIGHT) label(pen, name, at(0)?.[0] ?? (left + right) / 2, Math.max(7, top - head - 9), "center", "ink");
+    const hasRoom = tall >= NAMED_HEIGHT && this.figures.length <= NAMED_FIGURES;
+    if (hasRoom) label(pen, name, at(0)?.[0] ?? (left + right) / 2, Math.max(7, top - head - 9), "center", "ink");
   }
 }
 
