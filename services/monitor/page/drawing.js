@@ -60,6 +60,7 @@ export class Surface {
 
   show(visible) {
     this.visible = visible;
+    this.canvas.style.visibility = visible ? "" : "hidden"; // each canvas is a layer that the browser sorts every frame
     this.invalidate();
   }
 
