@@ -10,7 +10,7 @@ RETRY_PHASES = PHASES // 4  # after a cycle that fails, the next try is this muc
 MIN_LAST_CYCLE = 0.8  # of a cycle; enough when a track closes before its first whole one
 CLEAR_CORRELATION = 0.85
 RUN_GAP_SAMPLES = 6  # two cycles this close are one after the other
-MAX_PACE_CHANGE = 1.2
+MAX_PACE_CHANGE = 1.25
 
 CYCLING: Fields = [*scalars("i8", "travelled last_phase moved_at"), ("clear_seconds", "f8")]
 

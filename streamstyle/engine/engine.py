@@ -130,9 +130,9 @@ class Engine:
     def _run(self) -> list[Estimate]:
         intake, memory, counters = self._intake, self._memory, self._counters
         frames, values = np.frombuffer(intake.frames, s.FRAME), np.frombuffer(intake.values, np.float32)
-        keys = np.fromiter(map(hash, intake.ids), np.int64, len(intake.ids))
+        keys = np.frombuffer(intake.keys, np.int64)
         estimates: list[Estimate] = []
-        counters[s.NEXT_FRAME] = 0
+        counters[s.NEXT_FRAME] = counters[s.NEXT_VALUE] = counters[s.NEXT_KEY] = 0
         while True:
             counters[s.EVENTS] = counters[s.LOG_ROWS] = 0
             advance(memory, frames, values, keys, intake.layouts)

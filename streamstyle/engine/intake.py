@@ -2,11 +2,11 @@
 
 import struct
 from array import array
-from typing import Any
+from collections.abc import Iterable
 
 import numpy as np
 
-from streamstyle.engine.state import END_OF_SOURCE, FRAME, NO_KEY
+from streamstyle.engine.state import END_OF_SOURCE, FRAME
 from streamstyle.errors import InputError
 from streamstyle.limits import MAX_JOINTS, MAX_PEOPLE, MAX_SKELETONS, MAX_SOURCES
 from streamstyle.messages import Frame, NestedJoints
@@ -18,7 +18,12 @@ from streamstyle.pose.skeletons import locate_joints
 JOINT_BYTES = 12
 MAX_TIME = 1e12  # seconds; a later timestamp is in another unit, and float64 would blur its frames
 MAX_CACHED_CHARACTERS = 4 << 20  # of the remembered skeletons' names
-_pack_frame = struct.Struct("=dqiiiiff").pack
+_pack_header = struct.Struct("=iiiiff").pack
+_pack_frame = struct.Struct("=d24s").pack
+
+# What a source's frames have in common until someone comes or goes, and what was worked out from it.
+Form = tuple[object, object, object, int]  # skeleton, ids, size, and the length of joints
+Prepared = tuple[Form, bytes, bytes, list[str]]  # then the header, the keys, and the ids as text
 
 
 class Intake:
@@ -28,81 +33,87 @@ class Intake:
         self._free_sources: list[int] = []
         self._ended_sources: list[int] = []
         self._forget_skeletons()
-        self.frames, self.values = bytearray(), bytearray()
-        self.ids: list[str] = []
+        self.clear()
 
     def push(self, source: str, frame: Frame) -> None:
         """Check a frame and queue it, or raise InputError and queue nothing."""
         t, joints = frame.t, frame.joints
-        if t is None or not -MAX_TIME < t < MAX_TIME:
+        if t is None or joints is None or not abs(t) < MAX_TIME:
             if frame.end and not joints:
                 return self.end(source)
+            if joints is None:
+                raise InputError("joints is missing; send it empty if nobody is in view", "joints")
             raise InputError(f"t must be the capture time in seconds, not {t}", "time")
-        if joints:
-            layout, person_bytes = self._skeletons.get(frame.skeleton) or self._add_skeleton(frame.skeleton)
-            if not isinstance(joints, bytes):
-                joints = flatten_lists(joints, person_bytes // JOINT_BYTES)
-            people = len(joints) // person_bytes
-            if people * person_bytes != len(joints) or people > MAX_PEOPLE:
-                raise wrong_length(len(joints), person_bytes)
-        elif joints is None and not frame.end:
-            raise InputError("joints is missing; send it empty if nobody is in view", "joints")
-        else:
-            layout, people, joints = 0, 0, b""
-        width, height = (1.0, 1.0) if frame.size is None else checked_size(frame.size)
-        ids = frame.ids
-        if ids is not None and len(ids) != people:
-            raise InputError(f"{len(ids)} ids for {people} people", "ids")
-        names = checked_ids(ids) if ids else None
-        slot = self.source_slots.get(source)
-        if slot is None:
-            slot = self._add_source(source)
-
-        first_key = NO_KEY
-        if names:
-            first_key = len(self.ids)
-            self.ids += names
-        self.frames += _pack_frame(t, len(self.values) >> 2, slot, layout, people, first_key, width, height)
+        if type(joints) is not bytes:
+            joints = flatten_lists(joints, self._layout(frame.skeleton)[1]) if joints else b""  # type: ignore[arg-type]
+        form = (frame.skeleton, frame.ids, frame.size, len(joints))
+        prepared = self._prepared.get(source)
+        if prepared is None or prepared[0] != form:
+            prepared = self._prepared[source] = (form, *self._prepare(source, frame, len(joints)))
+        self.frames += _pack_frame(t, prepared[1])
         self.values += joints
+        self.keys += prepared[2]
+        self.ids += prepared[3]
         return self.end(source) if frame.end else None
+
+    def _prepare(self, source: str, frame: Frame, length: int) -> tuple[bytes, bytes, list[str]]:
+        layout, count = self._layout(frame.skeleton) if length else (0, 1)
+        people, spare = divmod(length, count * JOINT_BYTES)
+        if spare:
+            raise InputError(f"{length} bytes is not people x {count} joints x 3 float32 values", "joints")
+        check_crowd(people)
+        size = (1.0, 1.0) if frame.size is None else checked_size(frame.size)
+        if frame.ids is not None and len(frame.ids) != people:
+            raise InputError(f"{len(frame.ids)} ids for {people} people", "ids")
+        names = checked_ids(frame.ids or ())
+        return _pack_header(self._slot(source), layout, people, bool(names), *size), packed_keys(names), names
 
     def push_clip(self, source: str, clip: Clip) -> None:
         """Queue all of a 2D clip's frames at once."""
-        if clip.is_3d:
-            raise InputError("the engine takes 2D clips: pass a 3D one through pose.cameras.film", "joints")
-        bounds = clip.frame_bounds()
-        starts, people = bounds[:-1], np.diff(bounds)
+        if clip.joints.shape != (len(clip.times), JOINTS, 2):
+            raise InputError(f"a clip must be rows x {JOINTS} joints x 2; film a 3D one first", "joints")
         if not np.all(np.abs(clip.times) < MAX_TIME):
             raise InputError("a time is not a number of seconds", "time")
-        if people.max(initial=0) > MAX_PEOPLE:
-            raise wrong_length(int(people.max()), 1)
+        bounds = clip.frame_bounds()
+        people = np.diff(bounds)
+        check_crowd(int(people.max(initial=0)))
         if clip.ids is not None:
+            if len(clip.ids) != len(clip.times):
+                raise InputError(f"{len(clip.ids)} ids for {len(clip.times)} rows", "ids")
             checked_ids(tuple(set(clip.ids)))
-        frames = np.zeros(len(starts), FRAME)
-        frames["source"] = (
-            self.source_slots[source] if source in self.source_slots else self._add_source(source)
-        )
-        frames["t"], frames["people"], frames["width"], frames["height"] = clip.times[starts], people, 1, 1
-        frames["start"] = len(self.values) // 4 + starts * JOINTS * 3
-        frames["first_key"] = NO_KEY if clip.ids is None else len(self.ids) + starts
-        self.ids += clip.ids or ()
+            for frame in np.flatnonzero(people > 1):
+                checked_ids(clip.ids[bounds[frame] : bounds[frame + 1]])
+        values, frames = clip.packed().tobytes(), np.zeros(len(people), FRAME)
+        frames["t"], frames["people"], frames["keyed"] = clip.times[bounds[:-1]], people, clip.ids is not None
+        frames["source"], frames["width"], frames["height"] = self._slot(source), 1, 1
         self.frames += frames.tobytes()
-        self.values += clip.packed().tobytes()
+        self.values += values
+        self.keys += packed_keys(clip.ids or ())
+        self.ids += clip.ids or ()
 
     def end(self, source: str) -> None:
         slot = self.source_slots.pop(source, None)
         if slot is not None:
+            self._prepared.pop(source, None)
             self._ended_sources.append(slot)
-            self.frames += _pack_frame(0, 0, slot, 0, END_OF_SOURCE, NO_KEY, 1, 1)
+            self.frames += _pack_frame(0, _pack_header(slot, 0, END_OF_SOURCE, False, 1, 1))
 
     def clear(self) -> None:
         """After the kernel has taken everything; only now may an ended source's slot be used again."""
-        self.frames, self.values, self.ids = bytearray(), bytearray(), []
+        self.frames, self.values, self.keys = bytearray(), bytearray(), bytearray()
+        self.ids: list[str] = []
         if self._ended_sources:
             self._free_sources += self._ended_sources
             self._ended_sources.clear()
         if len(self._skeletons) > MAX_SKELETONS or self._cached_characters > MAX_CACHED_CHARACTERS:
             self._forget_skeletons()
+
+    def _slot(self, source: str) -> int:
+        return self.source_slots[source] if source in self.source_slots else self._add_source(source)
+
+    def _layout(self, skeleton: str | tuple[str, ...] | None) -> tuple[int, int]:
+        """Its row in `layouts`, and its number of joints."""
+        return self._skeletons.get(skeleton) or self._add_skeleton(skeleton)
 
     def _add_source(self, source: str) -> int:
         check_name(source, "the source")
@@ -117,6 +128,7 @@ class Intake:
 
     def _forget_skeletons(self) -> None:
         self._skeletons: dict[object, tuple[int, int]] = {}
+        self._prepared: dict[str, Prepared] = {}
         self._cached_characters = 0
         self.layouts = np.zeros((8, JOINTS + 1), np.int32)  # each joint's index, then the number of joints
         self._add_skeleton(JOINT_NAMES)
@@ -132,17 +144,17 @@ class Intake:
             self.layouts = np.vstack([self.layouts, self.layouts])
         self.layouts[layout] = (*indices, count)
         self._cached_characters += sum(map(len, skeleton))
-        found = self._skeletons[skeleton] = (layout, count * JOINT_BYTES)
+        found = self._skeletons[skeleton] = (layout, count)
         return found
 
 
-def wrong_length(length: int, person_bytes: int) -> InputError:
-    if length % person_bytes == 0:
-        return InputError(
-            f"{length // person_bytes} people in a frame; the limit is {MAX_PEOPLE}", "too_many_people"
-        )
-    joints = person_bytes // JOINT_BYTES
-    return InputError(f"{length} bytes is not people x {joints} joints x 3 float32 values", "joints")
+def check_crowd(people: int) -> None:
+    if people > MAX_PEOPLE:
+        raise InputError(f"{people} people in a frame; the limit is {MAX_PEOPLE}", "too_many_people")
+
+
+def packed_keys(names: Iterable[str]) -> bytes:
+    return array("q", map(hash, names)).tobytes()
 
 
 def checked_size(size: tuple[float, float]) -> tuple[float, float]:
@@ -164,21 +176,25 @@ def checked_ids(ids: tuple[int | str, ...]) -> list[str]:
 
 def flatten_lists(people: NestedJoints, count: int) -> bytes:
     """Nested lists as the binary form."""
-    if len(people) > MAX_PEOPLE:
-        raise wrong_length(len(people), 1)
-    values: list[Any] = []
+    check_crowd(len(people))
+    values: list[float | None] = []
     for person in people:
         if len(person) != count:
             raise InputError(f"a person has {len(person)} joints, and the skeleton has {count}", "joints")
         for joint in person:
-            if joint is None or None in joint:
+            if joint is None:
                 values += (0.0, 0.0, 0.0)
             elif len(joint) == 3:
                 values += joint
             elif len(joint) == 2:
-                values += (*joint, 1.0)
+                values += joint
+                values.append(1.0)
             else:
                 raise InputError(
                     f"a joint has {len(joint)} values; send x, y and optionally confidence", "joints"
                 )
-    return array("f", values).tobytes()
+    try:
+        return struct.pack(f"{len(values)}f", *values)
+    except (struct.error, OverflowError):  # a nil, or a number beyond float32: both become missing
+        with np.errstate(over="ignore"):
+            return np.array(values, np.float32).tobytes()

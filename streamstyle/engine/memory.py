@@ -21,7 +21,9 @@ from streamstyle.pose.sampling import SAMPLE_RATE, TRANSITION_SAMPLES
 FIRST_EVENTS = 1024
 FIRST_LOG_ROWS = 256
 GROWTH = 1.25
-EMPHASIS = [4.0, 1.0]
+EMPHASIS = (
+    4.0  # of a transition's motion over its poses, so that a person's build does not steer the alignment
+)
 
 
 def shared_classes(models: Sequence[Model]) -> tuple[str, ...]:
@@ -50,7 +52,7 @@ def fill_lane(lane: Record, model: Model) -> None:
     lane["penalty"] = step_penalties(PHASES / (reference.seconds * SAMPLE_RATE))
     transitions = reference.transitions(PHASES, TRANSITION_SAMPLES / SAMPLE_RATE)
     # The paper's measure takes transitions as they are.
-    lane["emphasis"] = 1 if lane["homology"] else EMPHASIS[reference.cyclic]
+    lane["emphasis"] = 1 if lane["homology"] else EMPHASIS
     middle = transitions.mean(axis=1, keepdims=True)
     transitions = middle + lane["emphasis"] * (transitions - middle)
     if lane["homology"]:

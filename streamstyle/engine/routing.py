@@ -19,7 +19,10 @@ from streamstyle.pose.sampling import TIME_TOLERANCE, take_sample
 EXPIRY_SECONDS = 2.0
 MAX_LATENESS = 0.25  # a frame further behind its source's clock means that the clock restarted
 MIN_JOINTS = 2
-MIN_FRAMES = 3  # before a newcomer without an id is published; trackers see people who are not there
+# A newcomer without an id is published after this many frames and STRANGE_SECONDS: trackers see people who are
+# not there. Until then it also yields to published tracks, so that a glitch cannot take over a person.
+MIN_FRAMES = 3
+NEWCOMER_COST = 0.5
 STRANGE_SECONDS = 0.3  # an id's detections may be someone else's for this long before the track is split
 SUSPECT_DISTANCE = 0.1  # from here on, see whether the tracker has exchanged two people's ids
 RIVAL_ADVANTAGE = 0.4
@@ -71,7 +74,7 @@ def read_people(work: Record, frame: Record, values: Floats, layout: Integers) -
     """Fill `poses` and `rows` with the people of whom anything is seen."""
     people = 0
     for row in range(frame.people):
-        own = values[frame.start + 3 * layout[JOINTS] * row :]
+        own = values[work.value + 3 * layout[JOINTS] * row :]
         if read_pose(own, layout, frame.width, frame.height, work.poses[people]) >= MIN_JOINTS:
             work.rows[people] = row
             people += 1
@@ -83,9 +86,10 @@ def match_by_place(work: Record, tracks: Record, people: int, live: int, t: floa
     """Set `partner` to each person's place in `slots`, or NEW."""
     for place in range(live):
         track = tracks[work.slots[place]]
+        handicap = STALENESS_COST * abs(t - track.seen_at) + (0 if track.reports else NEWCOMER_COST)
         for person in range(people):
             distance = distance_to(track, work.poses[person], t) if track.key == s.NO_KEY else STRANGER
-            work.distances[person, place] = distance + STALENESS_COST * abs(t - track.seen_at)
+            work.distances[person, place] = distance + handicap
     pair_nearest(work.distances, people, live, work.partner, work.taken)
 
 
@@ -140,12 +144,13 @@ def step_track(memory: s.Memory, slot: int, person: int, frame: Record, opening:
     for joint in range(JOINTS):
         track.previous[joint, 0], track.previous[joint, 1] = pose[joint, 0], pose[joint, 1]
     if not track.reports:
-        if track.key == s.NO_KEY and track.frames < MIN_FRAMES and not opening:
+        young = track.frames < MIN_FRAMES or frame.t - track.origin < STRANGE_SECONDS - TIME_TOLERANCE
+        if track.key == s.NO_KEY and young and not opening:
             return
         event = memory.events[work.events]
         work.events += 1
         event[s.KIND], event[s.SLOT], event[s.SEQ] = s.OPENED, slot, frame.source
-        event[s.STATE] = s.NO_KEY if track.key == s.NO_KEY else frame.first_key + work.rows[person]
+        event[s.STATE] = s.NO_KEY if track.key == s.NO_KEY else work.key + work.rows[person]
     if is_due(track, work.interval):
         track.reports, track.reported_state = track.reports + 1, track.state
         write_event(memory, slot, s.REPORT)
@@ -184,18 +189,21 @@ def advance(memory: s.Memory, frames: Record, values: Floats, keys: Integers, la
             slot = following
 
         people = read_people(work, frame, values, layouts[frame.layout])
-        if frame.first_key == s.NO_KEY:
+        if not frame.keyed:
             match_by_place(work, tracks, people, live, frame.t)
         else:
-            match_by_key(work, tracks, people, live, frame.t, keys[frame.first_key :])
+            match_by_key(work, tracks, people, live, frame.t, keys[work.key :])
             for place in range(live):
                 if work.taken[place]:
                     close_track(memory, source, work.slots[place])
         for person in range(people):
             place = work.partner[person]
             slot = work.slots[place] if place >= 0 else IGNORED
-            if place == NEW and not (late and frame.first_key == s.NO_KEY):
-                key = s.NO_KEY if frame.first_key == s.NO_KEY else keys[frame.first_key + work.rows[person]]
+            if place == NEW and not (late and not frame.keyed):
+                key = keys[work.key + work.rows[person]] if frame.keyed else s.NO_KEY
                 slot = open_track(memory, frame, person, key)
             if slot >= 0:
                 step_track(memory, slot, person, frame, opening)
+        if frame.people > 0:
+            work.value += frame.people * 3 * layouts[frame.layout, JOINTS]
+            work.key += frame.people * frame.keyed

@@ -24,14 +24,14 @@ def record(*groups: Fields) -> np.dtype[np.void]:
     return np.dtype([field for group in groups for field in group], align=True)
 
 
-# A queued frame. Its people's values are contiguous from `start`; their keys, if any, from `first_key`.
+# A queued frame. Its people's values, and their keys if it is `keyed`, follow those of the frame before.
 FRAME = record(
-    [("t", "f8"), ("start", "i8")],
-    scalars("i4", "source layout people first_key"),
+    [("t", "f8")],
+    scalars("i4", "source layout people keyed"),
     scalars("f4", "width height"),
 )
 END_OF_SOURCE = -1  # in place of `people`
-NO_KEY = -1  # for `first_key` and a track's key; no Python hash has this value
+NO_KEY = -1  # a track's key without ids; no Python hash has this value
 
 SOURCE = record([("clock", "f8")], scalars("i8", "first_track tracks"))
 
@@ -74,8 +74,8 @@ LOG_RAW = LOG_LIFTED + JOINTS * TERMS * 3
 MAX_FRAME_REPETITIONS = 6  # on one lane, in the longest gap that a track survives
 
 # These open the work record, where Python reads them as plain integers.
-COUNTERS = ("frame", "events", "logged", "refused")
-NEXT_FRAME, EVENTS, LOG_ROWS, REFUSED = range(4)
+COUNTERS = ("frame", "value", "key", "events", "logged", "refused")
+NEXT_FRAME, NEXT_VALUE, NEXT_KEY, EVENTS, LOG_ROWS, REFUSED = range(6)
 
 WORK = record(
     [(name, "i8") for name in COUNTERS],

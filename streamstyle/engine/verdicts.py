@@ -9,9 +9,10 @@ from streamstyle.pose.joints import Floats
 from streamstyle.pose.sampling import SAMPLE_RATE, TIME_TOLERANCE
 
 DECIDE_AT = 0.85
-RETRACT_AT = 0.75  # lower, so that a label does not flicker
+RETRACT_AT = 0.8  # lower, so that a label does not flicker
 REVERSE_AT = 0.92  # to publish one label after another
-MIN_TRUST = 0.6  # below it the input is too unlike the training data to decide on
+MIN_TRUST = 0.4  # below it the input is too unlike the training data to decide on
+LOW_TRUST = 0.6  # below it that is why the evidence is weak
 WARM_UP_SECONDS = 3.0  # a person who walks has finished a cycle by now
 MIN_OFF_PACE = 2  # clear cycles of an impossible length, before the frame rate is blamed
 MIN_FRAME_RATE = 4.0
@@ -63,7 +64,7 @@ def reason_for(track: Record) -> int:
     if track.state == s.DECIDED:
         return s.NO_REASON
     if track.state == s.UNCERTAIN:
-        if track.trust < MIN_TRUST:
+        if track.trust < LOW_TRUST:
             return s.UNFAMILIAR_INPUT
         return s.WEAK_EVIDENCE if track.confirmed else s.TOO_FEW_REPETITIONS
     age = track.seen_at - track.origin

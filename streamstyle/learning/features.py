@@ -1,7 +1,6 @@
 """From raw features to the space that the classifiers work in."""
 
 import numpy as np
-from sklearn.decomposition import PCA
 
 from streamstyle.model.scoring import squash_rows
 from streamstyle.pose.joints import Floats
@@ -29,6 +28,8 @@ def fit_squash(raw: Floats) -> tuple[Floats, Floats]:
 
 def fit_reduction(raw: Floats) -> tuple[Floats, Floats]:
     """The mean and the principal axes."""
+    from sklearn.decomposition import PCA  # slow to import, and reports need only `transformed`
+
     rows = sampled(raw)
     centre = np.nanmean(rows, axis=0)
     analysis = PCA(min(COMPONENTS, len(rows) - 1), svd_solver="randomized", random_state=0)

@@ -8,7 +8,10 @@ from scipy.special import softmax
 
 from streamstyle.pose.joints import Floats, Integers
 
-MIN_FLOOR = 0.04  # some people's gait is typical of the other class, however long they are watched
+# Some people's gait is typical of the other class, however long they are watched. It is not fitted: one such
+# person more or less in the training data would swing it.
+FLOOR = 0.1
+MAX_PATIENCE = 8.0
 MAX_GAIN = 20.0
 
 
@@ -66,15 +69,15 @@ def fit_sharpness(
     unit = float(np.sqrt(np.average(scores[:, 0] ** 2, weights=weights))) + 1e-9
     classes, rows = scores.shape[1], np.arange(len(scores))
 
+    # A few people cannot show that errors are rare, so they cannot earn a high probability.
+    floor = max(FLOOR, 4 / (people + 4))
+
     def loss(parameters: Floats) -> float:
-        gain, patience, floor = parameters
+        gain, patience = parameters
         shares = softmax(scores * (gain / unit * repetitions / (repetitions + patience))[:, None], axis=1)
         return float(
             -np.average(np.log(floor / classes + (1 - floor) * shares[rows, labels]), weights=weights)
         )
 
-    # A few people cannot show that errors are rare, so they cannot earn a high probability.
-    least_floor = max(MIN_FLOOR, 4 / (people + 4))
-    bounds = [(0, MAX_GAIN), (0, 8), (least_floor, 1)]
-    best = minimize(loss, [1.0, 1.0, least_floor], bounds=bounds, options={"ftol": 1e-6})
-    return float(best.x[0] / unit), float(best.x[1]), float(best.x[2]), float(best.fun)
+    best = minimize(loss, [1.0, 1.0], bounds=[(0, MAX_GAIN), (0, MAX_PATIENCE)], options={"ftol": 1e-6})
+    return float(best.x[0] / unit), float(best.x[1]), floor, float(best.fun)

@@ -17,13 +17,13 @@ from streamstyle.measures.residuals import mirror_signs, path_coefficients
 from streamstyle.model.classifier import Calibration, Classifier
 from streamstyle.model.model import Measure, Styles
 from streamstyle.model.reference import Reference
-from streamstyle.model.scoring import MAX_CLASSES
+from streamstyle.model.scoring import MAX_CLASSES, trust
 from streamstyle.pose.joints import JOINTS, MIRROR, OPPOSITE, Floats, Integers
 
 INNER_FOLDS = 5
 MIN_PEOPLE = 2  # of each class: one to train on while another is held out
-SHRINKAGES = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0)
-FAMILIAR_SHARE = 0.95  # of held-out training tracks, which keep full trust
+SHRINKAGES = (0.03, 0.1, 0.3, 1.0, 3.0)
+FAMILIAR_SHARE = 0.8  # of held-out training tracks, which keep full trust
 CALIBRATION_ROWS = 6000
 
 
@@ -121,10 +121,10 @@ def cross_validate(
                 discriminant.scores(pooled[held]),
                 discriminant.distances(pooled[held]),
             )
+        lasting, passing = usual_distances(distances, counts)
+        scores *= trust.py_func((lasting + passing / counts) / (distances + 1e-9))[:, None]  # type: ignore[attr-defined]
         gain, patience, floor, loss = fit_sharpness(scores, counts, labels, weights, len(set(rows.people)))
-        trials.append(
-            (loss, shrinkage, Calibration(gain, patience, floor, *usual_distances(distances, counts)))
-        )
+        trials.append((loss, shrinkage, Calibration(gain, patience, floor, lasting, passing)))
     return min(trials)[1:]
 
 

@@ -14,6 +14,7 @@ from streamstyle.engine import state
 from streamstyle.engine.engine import Engine
 from streamstyle.learning.examples import Example, Progress, no_progress
 from streamstyle.learning.trackers import TRAINING_TRACKERS, as_another_tracker
+from streamstyle.measures.residuals import WHOLE_BODY_FEATURES
 from streamstyle.model.model import Model
 from streamstyle.pose.cameras import View, film
 from streamstyle.pose.clip import Clip
@@ -23,6 +24,7 @@ Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 NOISE = 0.003  # of the head-to-ankle distance; the jitter of a good tracker
+TRACKER_BIAS = 0.003  # standing lengths by which two video trackers' path coefficients differ on one walk
 HEAD_OVER_SHOULDER = 1.18  # their distances from the ankle
 MIN_FILMED_SECONDS = 40.0  # short clips get more cameras, up to MAX_EXTRA times as many
 MAX_EXTRA = 3
@@ -113,12 +115,19 @@ def observe(
     def show(engine: Engine, job: tuple[int, int, int]) -> list[Floats]:
         index, camera, total = job
         clip, rng = examples[index].clip, np.random.default_rng([seed, index, camera])
+        altered = clip.is_3d and other_trackers and (camera + index) % 2
         if clip.is_3d:
-            if other_trackers and (camera + index) % 2:
+            if altered:
                 clip = as_another_tracker(clip, rng, TRAINING_TRACKERS)
             view = replace(View.random(rng), azimuth=360 * (camera + rng.uniform()) / total)
             clip = with_noise(film(clip, view), rng)
-        return main_repetitions(engine, clip)
+        rows = main_repetitions(engine, clip)
+        if altered and rows and model.measure == "resection":
+            bias = rng.normal(0, TRACKER_BIAS, len(rows[0]) - state.LOG_RAW - WHOLE_BODY_FEATURES)
+            for row in rows:
+                paths = row[state.LOG_RAW : -WHOLE_BODY_FEATURES]
+                paths += bias * (paths != 0)  # symmetry makes some features zero for everyone
+        return rows
 
     counts = [count(example.clip) for example in examples]
     jobs = [(index, camera, total) for index, total in enumerate(counts) for camera in range(total)]

@@ -37,10 +37,10 @@ def centre_points(work: Record) -> None:
         for axis in range(2):
             count = centre = 0.0
             for joint in POINTS:
-                count += work.visible[pose, joint]
+                count += work.visible[joint]
                 centre += work.pair[pose, joint, axis]
             for point in range(POINT_COUNT):
-                seen = work.visible[pose, POINTS[point]] > 0
+                seen = work.visible[POINTS[point]] > 0
                 value = work.pair[pose, POINTS[point], axis] - centre / count if seen else math.nan
                 work.points[pose, point, axis] = value
                 squares += value * value if seen else 0.0
@@ -57,17 +57,17 @@ def stack_pairs(table: Record, work: Record, pose: int) -> None:
     """(x, y, x', y') of each point, the reference centred on the points that are seen. Missing ones are 0."""
     count = np.float32(0)
     for joint in POINTS:
-        count += work.visible[pose, joint]
+        count += work.visible[joint]
     for axis in range(2):
         centre = work.normal[axis]
         for phase in range(PHASES):
             centre[phase] = 0
         for point in range(POINT_COUNT):
-            share = work.visible[pose, POINTS[point]] / max(count, np.float32(1))
+            share = work.visible[POINTS[point]] / max(count, np.float32(1))
             for phase in range(PHASES):
                 centre[phase] += share * table.plane[pose, point, axis, phase]
         for point in range(POINT_COUNT):
-            seen = work.visible[pose, POINTS[point]]
+            seen = work.visible[POINTS[point]]
             value = work.points[pose, point, axis] if seen else np.float32(0)
             for phase in range(PHASES):
                 work.stacked[pose, point, axis, phase] = value

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from streamstyle.compiled import Fields, Record, kernel, step
+from streamstyle.compiled import Fields, Record, inline, kernel, step
 from streamstyle.pose.joints import JOINTS, Floats
 from streamstyle.pose.sampling import HISTORY, centred_sample
 
@@ -16,6 +16,7 @@ PATH_TABLE: Fields = [("shape", "f8", (JOINTS, TERMS, 3))]
 PATH_WORK: Fields = [
     ("phases", "f8", (HISTORY,)),  # of each sample, in repetitions
     ("basis", "f8", (HISTORY, TERMS)),
+    ("basis_moments", "f8", (TERMS, TERMS)),
     ("observed", "f4", (HISTORY, JOINTS, 2)),
     ("present", "f4", (HISTORY, JOINTS)),
     ("modelled", "f8", (HISTORY, JOINTS, 3)),
@@ -58,7 +59,7 @@ def clear(matrix: Floats) -> None:
             matrix[row, column] = 0
 
 
-@kernel
+@inline
 def solve(system: Floats, size: int, answers: int) -> None:
     """[A | B] becomes [. | A^-1 B], for a positive definite A of which only the upper half is read."""
     for pivot in range(size):
@@ -101,16 +102,15 @@ def pair_with_reference(track: Record, lane: Record, work: Record, first: int, c
 @kernel
 def fit_affine(work: Record, count: int) -> None:
     system = work.system
-    clear(system)
-    for sample in range(count):
-        for joint in range(JOINTS):
-            for a in range(3):
-                value = work.modelled[sample, joint, a]
-                for b in range(3):
-                    system[a, b] += value * work.modelled[sample, joint, b]
-                system[a, 3] += value * work.observed[sample, joint, 0]
-                system[a, 4] += value * work.observed[sample, joint, 1]
     for a in range(3):
+        xx = xy = xz = xu = xv = 0.0
+        for sample in range(count):
+            for joint in range(JOINTS):
+                point, seen = work.modelled[sample, joint], work.observed[sample, joint]
+                value = point[a]
+                xx, xy, xz = xx + value * point[0], xy + value * point[1], xz + value * point[2]
+                xu, xv = xu + value * seen[0], xv + value * seen[1]
+        system[a, 0], system[a, 1], system[a, 2], system[a, 3], system[a, 4] = xx, xy, xz, xu, xv
         system[a, a] += 1e-6
     solve(system, 3, 2)
     for a in range(3):
@@ -143,20 +143,29 @@ def subtract_reference(work: Record, count: int) -> None:
 
 
 @kernel
+def add_outer(matrix: Floats, vector: Floats, sign: float) -> None:
+    for a in range(TERMS):
+        for b in range(TERMS):
+            matrix[a, b] += sign * vector[a] * vector[b]
+
+
+@kernel
 def fit_joint(lane: Record, work: Record, count: int, joint: int) -> None:
     system = work.system
-    clear(system)
+    for a in range(TERMS):
+        x = y = 0.0
+        for sample in range(count):
+            x += work.basis[sample, a] * work.observed[sample, joint, 0]
+            y += work.basis[sample, a] * work.observed[sample, joint, 1]
+        system[a, TERMS], system[a, TERMS + 1] = x, y
+        for b in range(TERMS):
+            system[a, b] = work.basis_moments[a, b]
     seen = squares = 0.0
     for sample in range(count):
-        if work.present[sample, joint]:
-            x, y = work.observed[sample, joint, 0], work.observed[sample, joint, 1]
-            seen, squares = seen + 1, squares + x * x + y * y
-            for a in range(TERMS):
-                value = work.basis[sample, a]
-                for b in range(a, TERMS):
-                    system[a, b] += value * work.basis[sample, b]
-                system[a, TERMS] += value * x
-                system[a, TERMS + 1] += value * y
+        seen += work.present[sample, joint]
+        squares += work.observed[sample, joint, 0] ** 2 + work.observed[sample, joint, 1] ** 2
+        if not work.present[sample, joint]:
+            add_outer(system, work.basis[sample], -1.0)
     for term in range(TERMS):
         system[term, term] += PULL if term else 1e-3
         work.paths[joint, term, 0], work.paths[joint, term, 1] = system[term, TERMS], system[term, TERMS + 1]
@@ -179,5 +188,8 @@ def fit_paths(track: Record, lane: Record, work: Record, first: int, count: int)
     pair_with_reference(track, lane, work, first, count)
     fit_affine(work, count)
     subtract_reference(work, count)
+    clear(work.basis_moments)
+    for sample in range(count):
+        add_outer(work.basis_moments, work.basis[sample], 1.0)
     for joint in range(JOINTS):
         fit_joint(lane, work, count, joint)

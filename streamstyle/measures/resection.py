@@ -13,7 +13,7 @@ from streamstyle.alignment import PHASES
 from streamstyle.compiled import Fields, Record, kernel
 from streamstyle.pose.joints import JOINTS, Floats
 
-MIN_POINTS = 7  # of the transition's 26; fewer fit any phase
+MIN_JOINTS = 4  # fewer fit any phase
 RIDGE = np.float32(1e-6)
 
 RESECTION_TABLE: Fields = [("solid", "f4", (2, JOINTS, 3, PHASES)), ("gram", "f4", (6, PHASES))]
@@ -40,7 +40,7 @@ def leave_out_hidden(table: Record, work: Record, pose: int, hidden: int) -> Non
         for phase in range(PHASES):
             work.hidden_sum[axis, phase] = 0
     for joint in range(JOINTS):
-        if not work.visible[pose, joint]:
+        if not work.visible[joint]:
             point = table.solid[pose, joint]
             for axis in range(3):
                 for phase in range(PHASES):
@@ -68,16 +68,12 @@ def resection_costs(table: Record, work: Record) -> None:
     moments, gram = work.moments, work.seen_gram
     for row in range(6):
         for phase in range(PHASES):
-            moments[row, phase] = 0
-            gram[row, phase] = table.gram[row, phase]
-    points = 0
-    for pose in range(2):
-        hidden = 0
-        for joint in range(JOINTS):
-            hidden += work.visible[pose, joint] == 0
-        if hidden:
-            leave_out_hidden(table, work, pose, hidden)
-        points += JOINTS - hidden
+            moments[row, phase], gram[row, phase] = 0, table.gram[row, phase]
+    hidden = 0
+    for joint in range(JOINTS):
+        hidden += work.visible[joint] == 0
+    for pose in range(2 if hidden else 0):
+        leave_out_hidden(table, work, pose, hidden)
     for joint in range(JOINTS):
         x0, y0 = work.pair[0, joint, 0], work.pair[0, joint, 1]
         x1, y1 = work.pair[1, joint, 0], work.pair[1, joint, 1]
@@ -86,7 +82,7 @@ def resection_costs(table: Record, work: Record) -> None:
                 first, second = table.solid[0, joint, axis, phase], table.solid[1, joint, axis, phase]
                 moments[axis, phase] += first * x0 + second * x1
                 moments[3 + axis, phase] += first * y0 + second * y1
-    enough = np.float32(points >= MIN_POINTS)
+    enough = np.float32(JOINTS - hidden >= MIN_JOINTS)
     for phase in range(PHASES):
         # G = L D L', so that b' G^-1 b is a sum of squares.
         d0 = max(gram[0, phase], RIDGE)

@@ -14,7 +14,7 @@ class Calibration(NamedTuple):
     floor / classes + (1 - floor) * softmax(gain * n / (n + patience) * trust * scores)
 
     Trust falls below 1 when the features' Mahalanobis distance, for each feature seen, is more than
-    lasting_distance + passing_distance / n, which few training tracks exceed.
+    lasting_distance + passing_distance / n, which one held-out training track in five exceeds.
     """
 
     gain: float

@@ -5,6 +5,7 @@ full discriminant equal, exactly, the one that would have been fitted without th
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -129,12 +130,18 @@ def pooled_features(scorer: Record, evidence: Record, work: Record) -> int:
 
 
 @kernel
+def trust(closeness: Any) -> Any:
+    """From the usual distance over this track's, for one track or an array of them."""
+    return np.minimum(closeness, 1.0) ** 2
+
+
+@kernel
 def discriminate(scorer: Record, evidence: Record, work: Record, seen: int) -> None:
     distance = 0.0
     for index in range(scorer.features):
         distance += work.features[index] * dot(scorer.precision[index], work.features, scorer.features)
     usual = scorer.lasting_distance + scorer.passing_distance / evidence.repetitions
-    evidence.trust = min(usual * seen / (distance + 1e-9), 1.0) ** 2
+    evidence.trust = trust(usual * seen / (distance + 1e-9))
     sharpness = scorer.gain * evidence.trust * evidence.repetitions / (evidence.repetitions + scorer.patience)
     highest, total = -math.inf, 0.0
     for label in range(scorer.classes):

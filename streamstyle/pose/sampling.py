@@ -20,7 +20,7 @@ BUFFER: Fields = [
     ("previous", "f4", (JOINTS, 2)),
     ("history", "f4", (HISTORY, JOINTS, 2)),
 ]
-TRANSITION: Fields = [("pair", "f4", (2, JOINTS, 2)), ("visible", "f4", (2, JOINTS))]
+TRANSITION: Fields = [("pair", "f4", (2, JOINTS, 2)), ("visible", "f4", (JOINTS,))]
 
 
 @kernel
@@ -54,7 +54,7 @@ def centred_sample(track: Record, sample: int, mirrored: bool, pose: Floats, vis
     count = x = y = 0.0
     for joint in range(JOINTS):
         source = OPPOSITE[joint] if mirrored else joint
-        seen = sample >= 0 and not math.isnan(stored[source, 0])
+        seen = not math.isnan(stored[source, 0])
         visible[joint] = seen
         pose[joint, 0] = (-stored[source, 0] if mirrored else stored[source, 0]) if seen else 0
         pose[joint, 1] = stored[source, 1] if seen else 0
@@ -67,24 +67,35 @@ def centred_sample(track: Record, sample: int, mirrored: bool, pose: Floats, vis
 
 @kernel
 def load_transition(track: Record, sample: int, lane: Record, work: Record) -> None:
-    """The transition that ends at a sample, each pose centred, the motion between them multiplied by the lane's
-    `emphasis`, and the pair scaled to unit length."""
+    """The transition that ends at a sample, in the joints that both its poses show: each pose centred, the
+    motion between them multiplied by the lane's `emphasis`, and the pair scaled to unit length."""
+    old, new = track.history[(sample - TRANSITION_SAMPLES) % HISTORY], track.history[sample % HISTORY]
     pair, visible = work.pair, work.visible
-    centred_sample(track, sample - TRANSITION_SAMPLES, lane.mirrored, pair[0], visible[0])
-    centred_sample(track, sample, lane.mirrored, pair[1], visible[1])
-    squares = np.float32(0)
+    count = squares = np.float32(0)
     for joint in range(JOINTS):
-        stretch = np.float32((lane.emphasis - 1) / 2) * visible[0, joint] * visible[1, joint]
-        for axis in range(2):
-            extra = stretch * (pair[1, joint, axis] - pair[0, joint, axis])
-            pair[0, joint, axis] -= extra
-            pair[1, joint, axis] += extra
-            squares += (
-                pair[0, joint, axis] * pair[0, joint, axis] + pair[1, joint, axis] * pair[1, joint, axis]
-            )
-    scale = 1 / math.sqrt(squares) if squares > 1e-12 else 0.0
-    for pose in range(2):
+        source = OPPOSITE[joint] if lane.mirrored else joint
+        visible[joint] = sample >= TRANSITION_SAMPLES and not math.isnan(old[source, 0] + new[source, 0])
+        count += visible[joint]
+    for axis in range(2):
+        half = np.float32(-0.5 if lane.mirrored and axis == 0 else 0.5)
+        half_emphasis = half * np.float32(lane.emphasis)
+        old_sum = new_sum = np.float32(0)
         for joint in range(JOINTS):
-            work.pair[pose, joint, 0] *= scale
-            work.pair[pose, joint, 1] *= scale
-            work.visible[pose, joint] *= scale > 0
+            source = OPPOSITE[joint] if lane.mirrored else joint
+            middle = half * (new[source, axis] + old[source, axis]) if visible[joint] else np.float32(0)
+            motion = (
+                half_emphasis * (new[source, axis] - old[source, axis]) if visible[joint] else np.float32(0)
+            )
+            pair[0, joint, axis], pair[1, joint, axis] = middle - motion, middle + motion
+            old_sum, new_sum = old_sum + (middle - motion), new_sum + (middle + motion)
+        for pose in range(2):
+            centre = (new_sum if pose else old_sum) / max(count, np.float32(1))
+            for joint in range(JOINTS):
+                pair[pose, joint, axis] -= centre * visible[joint]
+                squares += pair[pose, joint, axis] * pair[pose, joint, axis]
+    scale = np.float32(1 / math.sqrt(squares) if squares > 1e-12 else 0)
+    for joint in range(JOINTS):
+        visible[joint] *= scale > 0
+        for pose in range(2):
+            pair[pose, joint, 0] *= scale
+            pair[pose, joint, 1] *= scale
