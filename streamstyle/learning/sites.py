@@ -28,10 +28,14 @@ def site_of_examples(
     labels = None
     if labelled:
         if unknown := sorted({example.label for example in examples} - set(model.classes)):
-            raise InputError(f"the label {unknown[0]!r} is not one of {model.name}'s classes ({', '.join(model.classes)})")
+            raise InputError(
+                f"the label {unknown[0]!r} is not one of {model.name}'s classes ({', '.join(model.classes)})"
+            )
         labels = np.array([model.classes.index(example.label) for example in examples], int)
     observations = observe(examples, model, CAMERAS[model.measure], other_trackers=False, progress=progress)
-    return Site(observations, np.unique([example.person for example in examples], return_inverse=True)[1], labels)
+    return Site(
+        observations, np.unique([example.person for example in examples], return_inverse=True)[1], labels
+    )
 
 
 def site_of_streams(frames: Iterable[tuple[str, Frame]], model: Model) -> Site:

@@ -22,13 +22,18 @@ class TrackerRange:
     hip_lower: tuple[float, float] = (-0.04, 0.12)
     shoulder_width: tuple[float, float] = (0.85, 1.15)
     elsewhere: tuple[float, float] = (0.015, 0.03)  # RMS length of every joint's own offset
+    reach: tuple[float, float] = (1.0, 1.0)  # of each pair of joints' motion about its mean
     smoothing: tuple[float, float] = (0.0, 0.0)  # seconds
 
 
 OTHER_TRACKERS = TrackerRange()
-# Training also covers a nose for a head, and trackers that smooth.
+# Training also covers a nose for a head, and trackers that smooth or fall short.
 TRAINING_TRACKERS = TrackerRange(
-    head_lower=(-0.03, 0.15), hip_width=(0.7, 2.0), shoulder_width=(0.85, 1.35), smoothing=(0.0, 0.05)
+    head_lower=(-0.03, 0.15),
+    hip_width=(0.7, 2.0),
+    shoulder_width=(0.85, 1.35),
+    smoothing=(0.0, 0.05),
+    reach=(0.85, 1.15),
 )
 
 
@@ -38,7 +43,15 @@ def as_another_tracker(clip: Clip, rng: np.random.Generator, ranges: TrackerRang
     offsets[HEAD] += (0, -rng.uniform(*ranges.head_lower), rng.uniform(*ranges.head_forward))
     offsets[HIP : HIP + 2, 1] -= rng.uniform(*ranges.hip_lower)
     offsets *= standing_length(clip.joints) / ADULT_STANDING_LENGTH
-    joints = clip.joints + offsets @ body_axes(clip, turning=True).swapaxes(1, 2)
+    axes = body_axes(clip, turning=True)
+    if ranges.reach != (1.0, 1.0):
+        poses = (clip.joints - clip.joints[:, HIP : HIP + 2].mean(axis=1, keepdims=True)) @ axes
+        motion = np.nan_to_num(
+            poses - np.nan_to_num(poses).sum(axis=0) / np.maximum(np.isfinite(poses).sum(axis=0), 1)
+        )
+        excess = rng.uniform(*ranges.reach, (JOINTS, 1)) - 1
+        offsets = offsets + motion * excess[np.minimum(np.arange(JOINTS), OPPOSITE)]
+    joints = clip.joints + offsets @ axes.swapaxes(1, 2)
     for left, widths in ((HIP, ranges.hip_width), (SHOULDER, ranges.shoulder_width)):
         extra = (
             np.nan_to_num(clip.joints[:, left] - clip.joints[:, left + 1]) * (rng.uniform(*widths) - 1) / 2
