@@ -20,7 +20,8 @@ from streamstyle.transport.topics import POSE
 
 log = logging.getLogger(__name__)
 
-MAX_BATCH = 512  # messages; about half of a connection's queue, so that ZeroMQ refills it while we work
+QUEUE = 256  # messages for each connection; times their size, it is the memory that one can take
+MAX_BATCH = 128  # messages; about half of a connection's queue, so that ZeroMQ refills it while we work
 BATCH_SECONDS = 0.01  # batches shrink to take about this long, however heavy their messages
 AFTER_POSE = b"pose0"  # sorts after everything that starts with POSE
 FIRST_MAP = b"\x80"  # and no msgpack map sorts before this
@@ -38,6 +39,7 @@ class Inlet:
     ) -> None:
         self.socket = open_socket(context, zmq.SUB, keys)
         self.socket.maxmsgsize = MAX_PART_BYTES
+        self.socket.rcvhwm = QUEUE
         self.socket.backlog = 4096  # a site's trackers all reconnect at once after a restart
         self.is_drained = True
         self._limit = self._last_size = 1

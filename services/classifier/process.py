@@ -40,4 +40,5 @@ def run_process(start: Callable[[], Runnable], metrics: str | None, insecure: bo
             log.info("serving metrics", extra={"url": url})
         service = start()
         gc.freeze()  # a full collection would otherwise walk all of Numba, and hold frames up meanwhile
+        gc.set_threshold(100_000)  # one message of nested lists can be that many objects, none in a cycle
         service.run()

@@ -14,7 +14,7 @@ from streamstyle.services.classifier.intake import Intake
 from streamstyle.services.logs import LineFormatter
 
 from streamstyle import Engine
-from streamstyle.limits import MAX_MESSAGE_BYTES, MAX_PART_BYTES, MAX_PEOPLE
+from streamstyle.limits import MAX_MESSAGE_BYTES, MAX_PART_BYTES, MAX_PEOPLE, MAX_SOURCES, MAX_TRACKS
 
 GOOD = wire.message(0, np.arange(26.0).reshape(1, 13, 2) + 100)
 BODY = msgpack.packb(GOOD)
@@ -168,3 +168,25 @@ def test_fuzzed_walks_are_accounted_for_and_give_finite_estimates(engine, walk, 
     assert "internal" not in counts.rejected
     for estimate in [*engine.flush(), *engine.close()]:
         json.dumps(msgspec.to_builtins(estimate), allow_nan=False)
+
+
+def test_the_real_limits_hold_under_a_memory_cap(serve, join, context, walk):
+    resource = pytest.importorskip("resource")
+    if not hasattr(resource, "prlimit"):
+        pytest.skip("needs prlimit")
+    service = serve("--silence", 600, "--model", "walk-resection")
+    resource.prlimit(service.process.pid, resource.RLIMIT_DATA, (2 << 30, 2 << 30))
+    tracker, consumer = join(service, topics=("estimate/door/",))
+    broken = wire.Tracker(context, service.frames, immediate=1).wait()
+    broken.socket.send_multipart([b"pose/big/", bytes(100 << 20)], copy=False)
+    frame = {**GOOD, "joints": walk.packed()[:3].tobytes(), "ids": [1, 2, 3], "recorded": True}
+    for index in range(MAX_SOURCES + 100):
+        tracker.send(index, frame)
+    assert consumer.counts(MAX_SOURCES + 100)["rejected"] == {"too_many_sources": 100}
+    status = consumer.bodies("status/")[-1]
+    assert (status["sources"], status["tracks"]) == (MAX_SOURCES, MAX_TRACKS)
+    assert status["refused_people"] == 3 * MAX_SOURCES - MAX_TRACKS
+    tracker.send(0, {"v": 1, "end": True})
+    consumer.counts(MAX_SOURCES + 101)
+    tracker.walk("door", walk, recorded=True)
+    assert consumer.final("door")["probability"]
