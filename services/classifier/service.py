@@ -60,7 +60,7 @@ class Service:
         self.status = self._describe()
 
     def _open(self, stack: ExitStack) -> None:
-        """Sockets first: a taken port is reported at once, and consumers join while the kernels load."""
+        """Consumers can join while the kernels load. Trackers cannot, so their frames stay safe with them."""
         settings = self.settings
         context: Context = zmq.Context()
         stack.callback(context.destroy)
@@ -70,22 +70,22 @@ class Service:
             stack.enter_context(closing(Gate(context, settings.keys.allowed)))
         self._outlet = Outlet(context, settings.estimates, settings.keys)
         stack.callback(self._outlet.socket.close, round(LINGER_SECONDS * 1000))
-        self._inlet = stack.enter_context(
-            closing(Inlet(context, settings.frames, settings.connect, settings.keys))
-        )
-        self.frames_endpoint, self.estimates_endpoint = self._inlet.endpoint, self._outlet.endpoint
         self._alarm, self._alarm_button = map(stack.enter_context, socket.socketpair())
         self._alarm_button.setblocking(False)
         self._extras = Extras(self._outlet)
         self._intake = Intake(self._load_engine())
         if settings.record:
             self._recording = stack.enter_context(closing(RecordingWriter(settings.record)))
+        self._inlet = stack.enter_context(
+            closing(Inlet(context, settings.frames, settings.connect, settings.keys))
+        )
+        self.frames_endpoint, self.estimates_endpoint = self._inlet.endpoint, self._outlet.endpoint
+        self._inlet.open()
         self._choose_copies()
 
     def run(self) -> None:
         """Serve until `stop`; then close every track, publish the final estimates and release everything."""
         with self._resources:
-            self._inlet.open()
             log.info(
                 "ready",
                 extra={

@@ -81,6 +81,7 @@ class Publisher:
     def _open(self, endpoint: str) -> str:
         socket = self._link.socket
         socket.sndtimeo = round(CHECK_INTERVAL * 1000)
+        socket.setsockopt(zmq.XPUB_VERBOSE, 1)  # to hear from each service that follows the first
         socket.setsockopt(zmq.XPUB_NODROP, bool(self._recorded))
         # While the service is down a recorded stream keeps its queue, and a live one must not.
         socket.immediate = not self._recorded
@@ -165,7 +166,9 @@ class Publisher:
         self._timeout = linger
         try:
             self.end()
-            self._check()
+            # Closing on a new service before its subscription is read would reset the connection.
+            if not self.wait(linger if must_deliver else 0) and must_deliver:
+                raise TimeoutError(self._link.silence())
         except BaseException:
             self._link.close()
             raise
@@ -176,17 +179,16 @@ class Publisher:
 
     def _check(self) -> None:
         self._next_check = monotonic() + CHECK_INTERVAL
-        socket = self._link.socket
-        while socket.poll(0):
-            self._is_heard = socket.recv().startswith(b"\x01")
         try:
             self._link.check()
         except InputError:
             if not self._binds:  # a stranger at our own port is no reason to stop
                 raise
         if self._link.breaks > self._breaks and not self._binds:
-            self._breaks = self._link.breaks
+            self._breaks, self._is_heard = self._link.breaks, False
             log.warning("the service at %s went away; frames that it had not read are lost", self.endpoint)
+        while self._link.socket.poll(0):
+            self._is_heard = self._link.socket.recv().startswith(b"\x01")
 
     def _send_when_possible(self, topic: bytes) -> None:
         deadline = monotonic() + self._timeout

@@ -135,3 +135,22 @@ def test_pacing_follows_each_sources_own_clock(monkeypatch, speed):
     frames = [(source, END if t is None else Frame(1, t)) for source, t, _ in script]
     times = [(clock[0] - 100) * speed for _ in pacing.paced(frames, speed)]
     assert times == pytest.approx([due for *_, due in script])
+
+
+def test_a_recorded_stream_that_ends_between_two_services_reaches_the_second(listen):
+    first, endpoint = listen(zmq.SUB)
+    with ThreadPoolExecutor() as pool:
+        opening = pool.submit(Publisher, "door", endpoint, recorded=True, timeout=wire.TIMEOUT)
+        wire.eventually(lambda: not first.poll(10) and opening.done())
+        publisher = opening.result()
+        first.close()
+        wire.eventually(lambda: not publisher.wait(0))
+        for index in range(500):
+            publisher.send(PERSON, index / 30)
+        closing = pool.submit(publisher.close)
+        second = wire.Peer(first.context, zmq.SUB, rcvhwm=10).socket
+        second.bind(endpoint)
+        time.sleep(0.4)  # connected, but not yet subscribed
+        second.subscribe(b"pose/")
+        assert [msgpack.unpackb(second.recv_multipart()[1])["seq"] for _ in range(501)] == list(range(501))
+        closing.result()
