@@ -3,6 +3,7 @@ the same folds, and settings, threshold and calibration chosen on held-out peopl
 
 import os
 from dataclasses import replace
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -25,7 +26,7 @@ from streamstyle.pose.sampling import SAMPLE_RATE
 
 WINDOW = round(3 * SAMPLE_RATE)
 KERNELS = 4000
-CLIPS_AT_ONCE = 256
+RIDGES = (0.02, 0.07, 0.2, 0.7, 2.0)
 
 
 def training_views(examples):
@@ -57,19 +58,49 @@ def new_rocket(some_windows, jobs=1):
     return MiniRocket(KERNELS, n_jobs=jobs, random_state=0).fit(some_windows)
 
 
-def rocket_features(walks):
-    """The mean over each walk's windows and their mirror images.
+class Rocket:
+    """Ridge regression on single windows, every second one mirrored; a walk's score is the mean of its windows'.
 
-    The kernels' biases are drawn once from all walks, without labels, which can only help the peer.
+    The kernels' biases and the features' scales are drawn once from all training walks, without labels, which
+    can only help the peer. Sums for each fold and class let every fit share one pass over the windows.
     """
-    rocket, features = new_rocket(np.concatenate([windows(walk) for walk in walks[::20]]), os.cpu_count()), []
-    for start in range(0, len(walks), CLIPS_AT_ONCE):
-        cut = [
-            np.vstack([windows(w), windows(mirror_image(w))]) for w in walks[start : start + CLIPS_AT_ONCE]
+
+    def __init__(self, walks, labels, folds):
+        cut = [windows(walk) for walk in walks]
+        for own, walk in zip(cut, walks, strict=True):
+            own[1::2] = windows(mirror_image(walk))[1::2]
+        self.rocket = new_rocket(np.concatenate(cut[::20]), os.cpu_count())
+        owners, rows = (
+            np.repeat(np.arange(len(cut)), list(map(len, cut))),
+            self.rocket.transform(np.concatenate(cut)),
+        )
+        self.mean, self.scale, self.sums = rows.mean(axis=0), rows.std(axis=0) + 1e-6, {}
+        for fold, label in set(zip(folds, labels, strict=True)):
+            own = self.standard(rows[(folds[owners] == fold) & (labels[owners] == label)])
+            self.sums[fold, label] = own.T @ own
+        self.training = self.pooled(rows, cut)
+
+    def standard(self, rows):
+        """With a last column of ones, so that a product's last row holds the sums and the count."""
+        return np.column_stack([(rows - self.mean) / self.scale, np.ones(len(rows), np.float32)])
+
+    def pooled(self, rows, cut):
+        each = np.split(rows, np.cumsum(list(map(len, cut)))[:-1])
+        return self.standard(np.array([own.mean(axis=0) for own in each]))
+
+    def describe(self, walks):
+        cut = [np.vstack([windows(walk), windows(mirror_image(walk))]) for walk in walks]
+        return self.pooled(self.rocket.transform(np.concatenate(cut)), cut)
+
+    def scores(self, folds, queries):
+        """(settings, queries), trained on these folds."""
+        first, second = (sum(self.sums[fold, label] for fold in folds) for label in (0, 1))
+        first, second = first / first[-1, -1], second / second[-1, -1]
+        both, ridge = first + second, np.eye(len(first), dtype=np.float32)
+        return [
+            queries @ cho_solve(cho_factor(both + alpha * ridge, check_finite=False), second[-1] - first[-1])
+            for alpha in RIDGES
         ]
-        each = np.split(rocket.transform(np.concatenate(cut)), np.cumsum([len(own) for own in cut])[:-1])
-        features += [own.mean(axis=0) for own in each]
-    return np.array(features)
 
 
 def limb_ratios(walks):
@@ -87,20 +118,18 @@ def limb_ratios(walks):
     return np.array(features)
 
 
-def ridge_scores(features, labels, kept, queries):
-    """(settings, queries). Solved among the rows, which are fewer than the features."""
-    mean, scale = features[kept].mean(axis=0), features[kept].std(axis=0) + 1e-6
-    rows = (features[kept] - mean) / scale
-    gram, across = rows @ rows.T / rows.shape[1], (queries - mean) / scale @ rows.T / rows.shape[1]
-    looseness = np.diag(1 / compute_sample_weight("balanced", labels[kept])).astype(np.float32)
-    targets = 2 * labels[kept] - 1.0
-    return [
-        across @ cho_solve(cho_factor(gram + alpha * looseness), targets)
-        for alpha in (0.03, 0.1, 0.3, 1, 3, 10)
-    ]
+class LimbRatios:
+    describe = staticmethod(limb_ratios)
+
+    def __init__(self, fit, walks, labels, folds):
+        self.fit, self.training, self.labels, self.folds = fit, limb_ratios(walks), labels, folds
+
+    def scores(self, folds, queries):
+        kept = np.isin(self.folds, folds)
+        return self.fit(self.training[kept], self.labels[kept], queries)
 
 
-def boosting_scores(features, labels, kept, queries):
+def boosting_scores(features, labels, queries):
     scores = []
     for depth in (2, 4):
         trees = HistGradientBoostingClassifier(
@@ -111,29 +140,29 @@ def boosting_scores(features, labels, kept, queries):
             class_weight="balanced",
             random_state=0,
         )
-        scores += list(trees.fit(features[kept], labels[kept]).staged_decision_function(queries))[49::125]
+        scores += list(trees.fit(features, labels).staged_decision_function(queries))[49::125]
     return scores
 
 
-def linear_scores(features, labels, kept, queries):
+def linear_scores(features, labels, queries):
     return [
         make_pipeline(
             StandardScaler(), LogisticRegression(C=c, class_weight="balanced", solver="newton-cholesky")
         )
-        .fit(features[kept], labels[kept])
+        .fit(features, labels)
         .decision_function(queries)
         for c in (0.001, 0.01, 0.1, 1, 10)
     ]
 
 
-def held_out_probabilities(score, training, labels, folds, testing, test_folds):
+def held_out_probabilities(peer, labels, folds, testing, test_folds):
     """P(second class) for each test row. A fold's inner folds are the other outer ones, so that one fit
     without two folds serves both."""
     count = folds.max() + 1
     inner = {}
     for pair in combinations(range(count), 2):
         held = np.isin(folds, pair)
-        scores = np.array(score(training, labels, ~held, training[held]))
+        scores = np.array(peer.scores(np.unique(folds[~held]), peer.training[held]))
         for outer, other in (pair, pair[::-1]):
             inner.setdefault(outer, np.zeros((len(scores), len(labels))))[:, folds == other] = scores[
                 :, folds[held] == other
@@ -146,13 +175,13 @@ def held_out_probabilities(score, training, labels, folds, testing, test_folds):
             weights = compute_sample_weight("balanced", labels[kept])
             trials.append((log_loss(labels[kept], curve.predict_proba(scores), sample_weight=weights), curve))
         best = int(np.argmin([loss for loss, _ in trials]))
-        scores = score(training, labels, kept, testing[test_folds == fold])[best]
+        scores = peer.scores(np.unique(folds[kept]), testing[test_folds == fold])[best]
         probabilities[test_folds == fold] = trials[best][1].predict_proba(scores[:, None])[:, 1]
     return probabilities
 
 
 PEERS = {
-    "MiniRocket + ridge": (rocket_features, ridge_scores),
-    "Limb ratios + gradient boosting": (limb_ratios, boosting_scores),
-    "Limb ratios + logistic regression": (limb_ratios, linear_scores),
+    "MiniRocket + ridge": Rocket,
+    "Limb ratios + gradient boosting": partial(LimbRatios, boosting_scores),
+    "Limb ratios + logistic regression": partial(LimbRatios, linear_scores),
 }

@@ -1,7 +1,5 @@
 """The walking benchmark for streamstyle and its peers, on the same folds and cameras. Needs the bench extra."""
 
-from functools import cache
-
 import click
 import numpy as np
 
@@ -27,16 +25,17 @@ def peer_trials(examples, folds, names):
     """Each peer's name and trials."""
     classes, labels = list(people_by_class(examples)), numbered([example.label for example in examples])
     owners, walks = zip(*((index, normalised(clip)) for index, clip in training_views(examples)), strict=True)
-    owners, walks, tests = np.array(owners), list(walks), []
+    owners, test_walks, tests = np.array(owners), [], []
     for index, draw in showings(examples, np.arange(len(examples)), DEFAULTS.draws):
         clip, view = next(show(examples[index].clip, index, draw))
-        walks.append(normalised(clip))
+        test_walks.append(normalised(clip))
         tests.append((index, view))
-    described = cache(lambda describe: np.split(describe(walks), [len(owners)]))
+    test_folds = folds[[index for index, _ in tests]]
     for name in names:
-        describe, score = PEERS[name]
-        (training, testing), test_folds = described(describe), folds[[index for index, _ in tests]]
-        second = held_out_probabilities(score, training, labels[owners], folds[owners], testing, test_folds)
+        peer = PEERS[name](walks, labels[owners], folds[owners])
+        second = held_out_probabilities(
+            peer, labels[owners], folds[owners], peer.describe(test_walks), test_folds
+        )
         answers = [Answer(dict(zip(classes, (1 - p, p), strict=True))) for p in second.tolist()]
         yield (
             name,

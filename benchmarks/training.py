@@ -16,7 +16,7 @@ from streamstyle.evaluation.tables import Table
 from streamstyle.learning.training import train, untrained_model
 
 from .datasets import examples_of, folder_option, print_table
-from .peer_methods import normalised, ridge_scores, rocket_features, training_views
+from .peer_methods import Rocket, normalised, training_views
 from .peers import peer_trials
 
 PEER = "MiniRocket + ridge"
@@ -30,11 +30,11 @@ def timed(work, examples):
 
 
 def train_rocket(examples):
-    """Less than our training does: it fits each setting once, and chooses among them for nothing."""
+    """It fits each setting once and is spared the cross-validation that our training does."""
     owners, walks = zip(*((index, normalised(clip)) for index, clip in training_views(examples)), strict=True)
     labels = np.array([examples[index].label == "male" for index in owners], int)
-    features = rocket_features(walks)
-    ridge_scores(features, labels, np.ones(len(labels), bool), features[:1])
+    rocket = Rocket(walks, labels, np.zeros_like(labels))
+    rocket.scores([0], rocket.training[:1])
 
 
 def share_of_people(examples, step):

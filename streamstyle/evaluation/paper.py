@@ -2,9 +2,11 @@
 
 Each test clip is aligned once, and its repetitions are scored again for every set of training people. As in the
 paper, the k-NN votes among single training tracks and the discriminant is cut midway between the class means.
+The paper is handed clips cut to the action, so here alone a trial in which it was not found is left out.
 """
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -49,7 +51,6 @@ class Aligned:
     examples: Sequence[Example]
     training: Observations
     testing: Observations
-    shown: Integers  # how often each example was shown for testing
 
     @classmethod
     def of(
@@ -70,12 +71,10 @@ class Aligned:
         found = list(progress(results, "Aligning test clips", len(jobs)))
         showing, example = np.repeat(np.arange(len(jobs)), list(map(len, found))), np.array(jobs)[:, 0]
         rows = np.array([row for rows in found for row in rows] or np.empty((0, LOG_RAW)), np.float32)
-        return cls(
-            model, examples, training, Observations(rows, showing, example[showing]), np.bincount(example)
-        )
+        return cls(model, examples, training, Observations(rows, showing, example[showing]))
 
-    def credit(self, trained_on: Integers, tested: Integers, seed: int = 0) -> Floats:
-        """(tested, METHODS): the share of each tested example's showings that come out right."""
+    def tally(self, trained_on: Integers, tested: Integers, seed: int = 0) -> Floats:
+        """(classes, METHODS + 1): how many trials each method gets right, and last how many there are."""
         classifier = fit_classifier(
             self.training.of(trained_on), self.examples, self.model.measure, MOST_EIGENSTYLES, False, seed
         )
@@ -85,19 +84,13 @@ class Aligned:
         # Very few training tracks span fewer eigenstyles, and more would add nothing.
         votes = [scored.pca[:, min(count, scored.pca.shape[1] - 1)] for count in range(MOST_EIGENSTYLES)]
         scores = [*votes, scored.features @ classifier.weights.T + classifier.biases]
-        credit = np.zeros((len(self.examples), len(METHODS)))
-        np.add.at(credit, scored.example, np.transpose([shared_credit(score, truth) for score in scores]))
-        return np.asarray((credit / self.shown[:, None])[tested])
+        credit = np.transpose([*(shared_credit(score, truth) for score in scores), np.ones(len(labels))])
+        return np.array([credit[labels == label].sum(axis=0) for label in people_by_class(self.examples)])
 
 
-def class_rates(examples: Sequence[Example], tested: Integers, credit: Floats) -> Floats:
-    """(classes, METHODS), the classes in sorted order."""
-    labels = np.array([examples[index].label for index in tested])
-    return np.array([credit[labels == label].mean(axis=0) for label in people_by_class(examples)])
-
-
-def summarise(training: str, examples: Sequence[Example], rates: Floats) -> Experiment:
-    """rates: (training sets, classes, METHODS)."""
+def summarise(training: str, examples: Sequence[Example], tallies: Floats) -> Experiment:
+    """tallies: one for each training set."""
+    rates = tallies[..., :-1] / np.maximum(tallies[..., -1:], 1)
     classes, results = list(people_by_class(examples)), []
     for method in np.moveaxis(rates, 2, 0):
         low, high = np.quantile(method.mean(axis=1), [0.05, 0.95]).tolist()
@@ -109,11 +102,11 @@ def summarise(training: str, examples: Sequence[Example], rates: Floats) -> Expe
 def across_folds(
     aligned: Aligned, folds: Integers, seed: int = 0, progress: Progress = no_progress
 ) -> Experiment:
-    everyone, credit = np.arange(len(folds)), np.zeros((len(folds), len(METHODS)))
-    for fold in progress(np.unique(folds), "Adding eigenstyles"):
-        credit[folds == fold] = aligned.credit(everyone[folds != fold], everyone[folds == fold], seed)
-    rates = class_rates(aligned.examples, everyone, credit)
-    return summarise("the other folds", aligned.examples, rates[None])
+    tallies = [
+        aligned.tally(np.flatnonzero(folds != fold), np.flatnonzero(folds == fold), seed)
+        for fold in progress(np.unique(folds), "Adding eigenstyles")
+    ]
+    return summarise("the other folds", aligned.examples, np.sum(tallies, axis=0, keepdims=True))
 
 
 def draw_people(
@@ -138,13 +131,14 @@ def draw_people(
 def with_few_people(
     aligned: Aligned, count: int = 2, repeats: int = 30, seed: int = 0, progress: Progress = no_progress
 ) -> Experiment:
-    examples, rates = aligned.examples, []
+    examples, tallies = aligned.examples, []
     for trained, tested in progress(
         draw_people(examples, count, repeats, seed), "Drawing training sets", repeats
     ):
-        try:
-            credit = aligned.credit(trained, tested, seed)
-        except InputError:  # the action was never found in a training person: no model, so no right answer
-            credit = np.zeros((len(tested), len(METHODS)))
-        rates.append(class_rates(examples, tested, credit))
-    return summarise(f"{count} people of each class, drawn {repeats} times", examples, np.array(rates))
+        with suppress(InputError):  # the action was never found in one of the training people
+            tallies.append(aligned.tally(trained, tested, seed))
+    if not (tallies := [tally for tally in tallies if tally[:, -1].all()]):
+        raise InputError(
+            f"the action was found in too few people to train on {count} of each class and test the rest"
+        )
+    return summarise(f"{count} people of each class, drawn {len(tallies)} times", examples, np.array(tallies))

@@ -134,7 +134,9 @@ def paper_table(experiment: Experiment) -> Table:
         for method, rates in zip(METHODS, [*experiment.pca, experiment.fda], strict=True)
     ]
     return Table(
-        f"Trained on {experiment.training}", header + ["90% of draws"] * bool(experiment.fda.spread), rows
+        f"Where the action was found, trained on {experiment.training}",
+        header + ["90% of draws"] * bool(experiment.fda.spread),
+        rows,
     )
 
 
