@@ -67,7 +67,7 @@ def draw_coverage(found: Evaluation, figure: "Figure") -> None:
     )
     if (decided := found.overall.decided).accuracy is not None:
         axes.plot(decided.coverage, decided.accuracy, "D", color=PALETTE[5], label="decided")
-    axes.set_xlim(0, 1.02)
+    axes.set(xlim=(0, 1.02), ylim=(min(axes.get_ylim()[0], 0.9), 1.005))
     add_legend(figure, axes)
 
 
