@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamstyle.learning.observations import NOISE, with_noise
+from streamstyle.learning.references import body_axes
 from streamstyle.learning.trackers import OTHER_TRACKERS, TrackerRange, as_another_tracker
-from streamstyle.pose.cameras import View, film
+from streamstyle.pose.cameras import View, film, followed_position
 from streamstyle.pose.clip import Clip
 from streamstyle.pose.joints import ELBOW, HEAD, JOINTS, KNEE, OPPOSITE, SHOULDER, WRIST
 
@@ -23,12 +24,18 @@ class Condition:
     name: str = "benchmark"
     noise: float | None = None  # of the body's height; by default NOISE on a filmed clip and none on a 2D one
     damage: Damage | None = None
-    azimuth: float | None = None  # to the person's left or right, in place of the camera's own
+    azimuth: float | None = None  # to the person's left or right, held even while they turn
     tracker: TrackerRange | None = None
 
     @property
     def needs_3d(self) -> bool:
         return self.azimuth is not None or self.tracker is not None
+
+
+def without_turns(clip: Clip) -> Clip:
+    """A 3D clip turned to face one way throughout, as if the camera circled with the person."""
+    centred = clip.joints - followed_position(clip)[:, None]
+    return replace(clip, joints=centred @ body_axes(clip, turning=True))
 
 
 def hide(clip: Clip, hidden: NDArray[np.bool_]) -> Clip:
@@ -118,9 +125,10 @@ def show(
     for condition in conditions:
         view, seen = camera, filmed
         if condition.needs_3d and clip.is_3d:
+            altered = as_another_tracker(clip, generator(1), condition.tracker) if condition.tracker else clip
             if condition.azimuth is not None:
                 view = replace(camera, azimuth=condition.azimuth * (1 if camera.azimuth < 180 else -1))
-            altered = as_another_tracker(clip, generator(1), condition.tracker) if condition.tracker else clip
+                altered = without_turns(altered)
             seen = film(altered, view)
         if noise := condition.noise or NOISE * clip.is_3d:
             seen = with_noise(seen, generator(2), noise)

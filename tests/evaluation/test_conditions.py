@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 from streamstyle.services.commands import evaluate
 
 from streamstyle.evaluation.conditions import BENCHMARK, SWEEPS, show
@@ -85,3 +86,15 @@ def test_a_lower_frame_rate_keeps_whole_frames_of_several_people(walk):
     thinned = plain_and("10 fps", pair)[1]
     assert np.allclose(np.diff(thinned.times[::2]), 0.1) and thinned.ids == ("x", "y") * 300
     assert np.array_equal(thinned.joints[::2, HEAD], flat.joints[::3, HEAD])
+
+
+def test_a_fixed_view_holds_while_the_person_turns(walk):
+    turn = Rotation.from_rotvec(np.outer(walk.times / 30 * np.pi, [0, 1, 0])).as_matrix()
+    turning = Clip(walk.times, walk.joints @ turn)
+
+    def shoulder_width(name):
+        joints = plain_and(name, turning)[1].joints
+        return (joints[:, SHOULDER, 0] - joints[:, SHOULDER + 1, 0]) / body_height(joints)
+
+    assert shoulder_width("from the front").min() > 0.15 and shoulder_width("from behind").max() < -0.15
+    assert np.abs(shoulder_width("from the side")).max() < 0.07
