@@ -21,6 +21,7 @@ from streamstyle.pose.sampling import SAMPLE_RATE, TRANSITION_SAMPLES
 FIRST_EVENTS = 1024
 FIRST_LOG_ROWS = 256
 GROWTH = 1.25
+HOMOLOGY_LENIENCY = 0.25  # its cost rows are noisier, so a true path stands out less
 EMPHASIS = (
     4.0  # of a transition's motion over its poses, so that a person's build does not steer the alignment
 )
@@ -56,6 +57,7 @@ def fill_lane(lane: Record, model: Model) -> None:
     middle = transitions.mean(axis=1, keepdims=True)
     transitions = middle + lane["emphasis"] * (transitions - middle)
     if lane["homology"]:
+        lane["max_path_cost"] = gate.max_path_cost**HOMOLOGY_LENIENCY
         fill_homology_table(lane, flatten(transitions))
     if reference.is_3d:
         fill_resection_table(lane, transitions)

@@ -1,7 +1,5 @@
 """The check of an aligned stretch of samples, and its features if it is a repetition."""
 
-import math
-
 from streamstyle.compiled import Record, inline, step
 from streamstyle.measures.homology import homology_costs
 from streamstyle.measures.matrices import deviation_matrices
@@ -45,6 +43,6 @@ def examine(track: Record, lane: Record, work: Record, with_features: bool) -> i
             residual_features(lane, work)
     if lane.homology and (with_features or not lane.is_3d):
         contrast = deviation_matrices(track, lane, work, work.first, work.count)
-        if not (lane.is_3d or contrast <= math.sqrt(lane.max_path_cost)):
+        if not (lane.is_3d or contrast <= lane.max_path_cost):
             return REJECTED
     return ACCEPTED if lane.shortest <= work.seconds <= lane.longest else OFF_PACE

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,7 +24,7 @@ from streamstyle.pose.joints import JOINTS, MIRROR, OPPOSITE, Floats, Integers
 INNER_FOLDS = 5
 MIN_PEOPLE = 2  # of each class: one to train on while another is held out
 SHRINKAGES = (0.03, 0.1, 0.3, 1.0, 3.0)
-FAMILIAR_SHARE = 0.8  # of held-out training tracks, which keep full trust
+FAMILIAR_SHARE = 0.6  # of held-out showings keep full trust; in 3D training, half are of other trackers
 CALIBRATION_ROWS = 6000
 
 
@@ -72,8 +73,15 @@ def assign_folds(people: Integers, labels: Integers, folds: int, rng: np.random.
     return np.asarray(np.argsort(order)[inverse] % folds)
 
 
-def running_means(features: Floats, observations: Observations) -> tuple[Floats, Integers]:
-    """Each showing's pooled features after each of its repetitions, and how many that is."""
+class Pooled(NamedTuple):
+    """Each showing's evidence after each of its repetitions."""
+
+    features: Floats
+    repetitions: Integers
+    weight: Floats
+
+
+def running_means(features: Floats, observations: Observations) -> Pooled:
     starts = np.searchsorted(observations.showing, observations.showing)
     counts, weights = np.arange(len(starts)) - starts + 1, observations.measured("weight").copy()
     sums = features * weights[:, None]
@@ -81,13 +89,14 @@ def running_means(features: Floats, observations: Observations) -> tuple[Floats,
         rows = np.flatnonzero(counts == count)
         sums[rows] += sums[rows - 1]
         weights[rows] += weights[rows - 1]
-    return sums / weights[:, None], counts
+    return Pooled(sums / weights[:, None], counts, weights)
 
 
-def usual_distances(distances: Floats, counts: Integers) -> tuple[float, float]:
-    """a and b such that few held-out distances exceed a + b / repetitions."""
-    design = np.column_stack([np.ones(len(counts)), 1 / counts])
-    line = np.maximum(np.linalg.lstsq(design, distances)[0], 1e-6)
+def usual_distances(distances: Floats, weight: Floats) -> tuple[float, float]:
+    """a and b such that most held-out distances are under a + b / weight."""
+    design = np.column_stack([np.ones(len(weight)), 1 / weight])
+    relative = weight / (weight + np.median(weight))  # or the few feeblest rows would set the line
+    line = np.maximum(np.linalg.lstsq(design * relative[:, None], distances * relative)[0], 1e-6)
     lasting, passing = line * np.quantile(distances / (design @ line), FAMILIAR_SHARE)
     return float(lasting), float(passing)
 
@@ -95,8 +104,7 @@ def usual_distances(distances: Floats, counts: Integers) -> tuple[float, float]:
 def cross_validate(
     parts: dict[int, Moments],
     whole: Moments,
-    pooled: Floats,
-    counts: Integers,
+    pooled: Pooled,
     rows: Labelled,
     folds: Integers,
 ) -> tuple[float, Calibration]:
@@ -107,7 +115,8 @@ def cross_validate(
         raise InputError("too few people: every class needs at least two who have no other class")
     kept = np.flatnonzero(np.isin(folds, usable))
     kept = kept[np.linspace(0, len(kept) - 1, min(len(kept), CALIBRATION_ROWS)).astype(int)]
-    pooled, counts, labels, folds = pooled[kept], counts[kept], rows.labels[kept], folds[kept]
+    features, counts, evidence = pooled.features[kept], pooled.repetitions[kept], pooled.weight[kept]
+    labels, folds = rows.labels[kept], folds[kept]
     cells = rows.people[kept] * len(rows.classes) + labels
     weights = 1 / np.bincount(cells)[cells]
     weights /= np.bincount(labels, weights)[labels]
@@ -117,12 +126,10 @@ def cross_validate(
         scores, distances = np.empty((len(kept), len(rows.classes))), np.empty(len(kept))
         for fold in usable:
             discriminant, held = fit_discriminant(others[fold], shrinkage), folds == fold
-            scores[held], distances[held] = (
-                discriminant.scores(pooled[held]),
-                discriminant.distances(pooled[held]),
-            )
-        lasting, passing = usual_distances(distances, counts)
-        scores *= trust.py_func((lasting + passing / counts) / (distances + 1e-9))[:, None]  # type: ignore[attr-defined]
+            scores[held] = discriminant.scores(features[held])
+            distances[held] = discriminant.distances(features[held])
+        lasting, passing = usual_distances(distances, evidence)
+        scores *= trust.py_func((lasting + passing / evidence) / (distances + 1e-9))[:, None]  # type: ignore[attr-defined]
         gain, patience, floor, loss = fit_sharpness(scores, counts, labels, weights, len(set(rows.people)))
         trials.append((loss, shrinkage, Calibration(gain, patience, floor, lasting, passing)))
     return min(trials)[1:]
@@ -140,7 +147,7 @@ def fit_classifier(
     rng, rows = np.random.default_rng(seed), label_rows(observations, examples)
     centre, transform = (fit_reduction if measure == "homology" else fit_squash)(observations.features)
     features = filled(transformed(observations.features, centre, transform))
-    pooled, counts = running_means(features, observations)
+    pooled = running_means(features, observations)
 
     folds = assign_folds(rows.people, rows.labels, INNER_FOLDS, rng)
     parts = {
@@ -149,11 +156,11 @@ def fit_classifier(
         for held in [folds == fold]
     }
     whole = Moments(*(np.sum(part, axis=0) for part in zip(*parts.values(), strict=True)))
-    shrinkage, calibration = cross_validate(parts, whole, pooled, counts, rows, folds)
+    shrinkage, calibration = cross_validate(parts, whole, pooled, rows, folds)
     mean, class_means, precision = fit_discriminant(whole, shrinkage)
 
     last = np.append(np.diff(observations.showing) != 0, True)
-    tracks, labels, people = pooled[last] - mean, rows.labels[last], rows.people[last]
+    tracks, labels, people = pooled.features[last] - mean, rows.labels[last], rows.people[last]
     eigenstyles = fit_eigenstyles(tracks, dimensions or max(DIMENSIONS))
     if dimensions is None:
         eigenstyles = eigenstyles[

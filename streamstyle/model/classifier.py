@@ -14,7 +14,8 @@ class Calibration(NamedTuple):
     floor / classes + (1 - floor) * softmax(gain * n / (n + patience) * trust * scores)
 
     Trust falls below 1 when the features' Mahalanobis distance, for each feature seen, is more than
-    lasting_distance + passing_distance / n, which one held-out training track in five exceeds.
+    lasting_distance + passing_distance / (the repetitions' total weight), as it is for two held-out
+    training tracks in five. Steady input weighs more, so less of its distance is put down to noise.
     """
 
     gain: float

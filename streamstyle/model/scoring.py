@@ -140,7 +140,8 @@ def discriminate(scorer: Record, evidence: Record, work: Record, seen: int) -> N
     distance = 0.0
     for index in range(scorer.features):
         distance += work.features[index] * dot(scorer.precision[index], work.features, scorer.features)
-    usual = scorer.lasting_distance + scorer.passing_distance / evidence.repetitions
+    # The last feature is never missing, so its weight is that of all the evidence.
+    usual = scorer.lasting_distance + scorer.passing_distance / evidence.weights[scorer.features - 1]
     evidence.trust = trust(usual * seen / (distance + 1e-9))
     sharpness = scorer.gain * evidence.trust * evidence.repetitions / (evidence.repetitions + scorer.patience)
     highest, total = -math.inf, 0.0
