@@ -21,7 +21,7 @@ from streamstyle.pose.sampling import SAMPLE_RATE, TRANSITION_SAMPLES
 FIRST_EVENTS = 1024
 FIRST_LOG_ROWS = 256
 GROWTH = 1.25
-HOMOLOGY_LENIENCY = 0.25  # its cost rows are noisier, so a true path stands out less
+HOMOLOGY_LENIENCY = 0.4  # its cost rows are noisier, so a true path stands out less
 EMPHASIS = (
     4.0  # of a transition's motion over its poses, so that a person's build does not steer the alignment
 )
