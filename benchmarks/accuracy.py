@@ -21,7 +21,7 @@ from streamstyle.evaluation.tables import Table, number, percent, span
 from streamstyle.evaluation.trials import run_trials
 from streamstyle.learning.training import observe_for_training, untrained_model
 
-from .datasets import examples_of, folder_option, print_table, untouched_people
+from .datasets import DRAWS, examples_of, folder_option, print_table, untouched_people
 
 OTHER_BENCHMARKS = ("peers", "transfer", "calibration", "styles")
 
@@ -69,7 +69,7 @@ def spread_row(name, results):
 @click.option(
     "--repeats", default=0, help="Runs on other folds and cameras, and as many with shuffled labels."
 )
-@click.option("--everything", is_flag=True, help="Implies --repeats 4. Takes about ten minutes.")
+@click.option("--everything", is_flag=True, help="Implies --repeats 4. Takes a quarter of an hour.")
 def main(data, sweeps, repeats, everything):
     examples, model = examples_of(data, "kinect_gait"), untrained_model("walk", "resection")
     classes, observations = tuple(people_by_class(examples)), observe_for_training(examples, model)
@@ -79,7 +79,10 @@ def main(data, sweeps, repeats, everything):
         fitted = [[own] for own in fit_folds(model, observations, examples, folds, settings.seed)]
         return run_trials(examples, fitted, folds, settings.conditions, settings.draws, settings.seed)
 
-    settings, untouched = Settings(sweeps=tuple(SWEEPS) if sweeps else ()), untouched_people(examples)
+    settings, untouched = (
+        Settings(draws=DRAWS, sweeps=tuple(SWEEPS) if sweeps else ()),
+        untouched_people(examples),
+    )
     trials = trials_of(examples, settings)
     found = gather(describe(examples, model, settings, None, settings.folds), classes, trials)
     third = {name: [t for t in own if t.example.person in untouched] for name, own in trials.items()}

@@ -7,6 +7,8 @@ import click
 from streamstyle.evaluation.folds import people_by_class
 from streamstyle.learning.examples import load_examples
 
+DRAWS = 10  # twice evaluate's default, for steadier figures
+
 
 def folder_option(name):
     return click.option(

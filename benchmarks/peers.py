@@ -6,27 +6,26 @@ import numpy as np
 from streamstyle.evaluation.conditions import BENCHMARK, show
 from streamstyle.evaluation.figures import Tally
 from streamstyle.evaluation.folds import fit_folds, numbered, people_by_class, split_people
-from streamstyle.evaluation.runs import DEFAULTS
 from streamstyle.evaluation.tables import Table, number, rate_cells, span
 from streamstyle.evaluation.trials import Answer, Trial, run_trials, showings
 from streamstyle.learning.training import observe_for_training, untrained_model
 
-from .datasets import examples_of, folder_option, print_table, untouched_people
+from .datasets import DRAWS, examples_of, folder_option, print_table, untouched_people
 from .peer_methods import PEERS, held_out_probabilities, normalised, training_views
 
 
 def own_trials(examples, folds):
     model = untrained_model("walk", "resection")
     fitted = fit_folds(model, observe_for_training(examples, model), examples, folds)
-    return run_trials(examples, [[own] for own in fitted], folds)[BENCHMARK.name]
+    return run_trials(examples, [[own] for own in fitted], folds, draws=DRAWS)[BENCHMARK.name]
 
 
-def peer_trials(examples, folds, names):
+def peer_trials(examples, folds, names, draws=DRAWS):
     """Each peer's name and trials."""
     classes, labels = list(people_by_class(examples)), numbered([example.label for example in examples])
     owners, walks = zip(*((index, normalised(clip)) for index, clip in training_views(examples)), strict=True)
     owners, test_walks, tests = np.array(owners), [], []
-    for index, draw in showings(examples, np.arange(len(examples)), DEFAULTS.draws):
+    for index, draw in showings(examples, np.arange(len(examples)), draws):
         clip, view = next(show(examples[index].clip, index, draw))
         test_walks.append(normalised(clip))
         tests.append((index, view))

@@ -12,7 +12,7 @@ from streamstyle.evaluation.trials import run_trials
 from streamstyle.learning.actions import action_reference
 from streamstyle.learning.training import train, untrained_model
 
-from .datasets import adults_of_kinder_gator, examples_of, folder_option, print_table
+from .datasets import DRAWS, adults_of_kinder_gator, examples_of, folder_option, print_table
 
 
 def with_own_references(examples, action, adults):
@@ -27,7 +27,7 @@ def with_own_references(examples, action, adults):
             [train(training, untrained_model(action, "resection", action_reference(action, people)))]
         )
     return figures_of(
-        run_trials(examples, models, folds, draws=10)[BENCHMARK.name], list(people_by_class(examples))
+        run_trials(examples, models, folds, draws=DRAWS)[BENCHMARK.name], list(people_by_class(examples))
     )
 
 

@@ -11,7 +11,7 @@ import click
 import numpy as np
 
 from streamstyle.evaluation.folds import people_by_class, split_people
-from streamstyle.evaluation.runs import cross_validate
+from streamstyle.evaluation.runs import DEFAULTS, cross_validate
 from streamstyle.evaluation.tables import Table
 from streamstyle.learning.training import train, untrained_model
 
@@ -53,7 +53,7 @@ def main(data, whole):
         "train": (lambda some: train(some, model), train_rocket),
         "evaluate": (
             lambda some: cross_validate(some, model),
-            lambda some: list(peer_trials(some, split_people(some), [PEER])),
+            lambda some: list(peer_trials(some, split_people(some), [PEER], DEFAULTS.draws)),
         ),
     }
     for work in jobs["train"]:

@@ -8,14 +8,13 @@ import numpy as np
 from streamstyle.engine.engine import Engine
 from streamstyle.evaluation.conditions import BENCHMARK
 from streamstyle.evaluation.figures import CONFIDENT, figures_of
-from streamstyle.evaluation.runs import DEFAULTS
 from streamstyle.evaluation.tables import Table, number, percent, rate_cells, span
 from streamstyle.evaluation.trials import run_trials
 from streamstyle.formats.options import ReadOptions
 from streamstyle.formats.reading import read_clip
 from streamstyle.learning.training import train, untrained_model
 
-from .datasets import examples_of, folder_option, print_table
+from .datasets import DRAWS, examples_of, folder_option, print_table
 
 TREADMILL_FPS = 23.976
 TREADMILL = {
@@ -41,9 +40,10 @@ def transfer_table(sets, draws):
             *rate_cells(own.class_rates),
             number(own.auc),
         ]
+        forced.append(number(figures_of([trial for trial in trials if trial.answer.fda], model.classes).auc))
         shares = own.answered, own.confidently_wrong, own.decided.coverage, own.decided.accuracy
         rows.append([f"{trained} to {tested}", *forced, *map(percent, shares)])
-    forced = ["Balanced accuracy", "95% interval", *model.classes, "AUC"]
+    forced = ["Balanced accuracy", "95% interval", *model.classes, "AUC", "AUC where answered"]
     header = ["Trained to tested", *forced, "Answered", f"Wrong at {CONFIDENT} or more", "Decided", "Right"]
     return Table("Another sensor", header, rows)
 
@@ -67,7 +67,7 @@ def treadmill_table(samples):
 def main(data, samples):
     logging.disable(logging.WARNING)
     sets = {name: examples_of(data, name) for name in ("kinect_gait", "schreiber")}
-    print_table(transfer_table(sets, DEFAULTS.draws))
+    print_table(transfer_table(sets, DRAWS))
     print_table(treadmill_table(samples))
 
 
