@@ -34,6 +34,11 @@ from ..key_options import setting
     "--allow", multiple=True, metavar="PATH", help="A client's .key file, or a folder of them; repeatable."
 )
 @setting("--insecure", is_flag=True, help="Listen beyond this machine without keys.")
+@setting("--workers", type=int, metavar="N", help="Share the sources among this many Ray actors.")
+@setting(
+    "--ray", metavar="ADDRESS", help="Run them on this Ray cluster (HOST:PORT or auto), not a private one."
+)
+@setting("--worker-cpus", default=0.5, metavar="N", help="The CPUs that Ray reserves for each worker.")
 @setting("--metrics", metavar="[HOST:]PORT", help="Serve Prometheus metrics here.")
 @setting("--log-format", type=click.Choice(["text", "json"]), default="text", help="The form of log lines.")
 @setting(
@@ -42,6 +47,9 @@ from ..key_options import setting
 def serve(
     key: Path | None,
     allow: tuple[str, ...],
+    workers: int | None,
+    ray: str | None,
+    worker_cpus: float,
     metrics: str | None,
     log_format: str,
     log_level: str,
@@ -60,9 +68,16 @@ def serve(
     configure_logs(log_format, log_level)
     if bool(key) != bool(allow):
         raise InputError("--key and --allow go together: keys protect nothing without a list of clients")
+    if ray and workers is None:
+        raise InputError("--ray needs --workers N")
     settings = Settings(keys=ServerKeys.load(key, allow) if key else None, **rest)
 
     def start() -> Any:
+        if workers is not None:
+            from ..cluster.front import Front
+            from ..cluster.plan import Plan
+
+            return Front(settings, Plan(workers, ray or None, worker_cpus, key))
         from ..classifier.service import Service
 
         return Service(settings)
