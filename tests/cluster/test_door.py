@@ -30,6 +30,7 @@ class Rig:
         self.board = Switchboard(Settings(ANY_PORT, ANY_PORT), 2, stack)
         self.alarm = [stack.enter_context(end) for end in socket.socketpair()][0].fileno()  # noqa: RUF015
         self.context, self.workers, self.received = context, {}, {0: [], 1: []}
+        self.trackers = []
         for slot in (0, 1):
             self.start_worker(slot)
         self.board.open()
@@ -43,6 +44,7 @@ class Rig:
 
     def tracker(self):
         tracker = wire.Tracker(self.context, self.board.door.inlet.endpoint, sndbuf=1 << 16)
+        self.trackers.append(tracker)  # or its queue would be dropped with it
         self.until(lambda: tracker.socket.poll(0))
         return tracker.wait()
 
