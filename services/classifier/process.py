@@ -27,9 +27,7 @@ def run_process(start: Callable[[], Runnable], metrics: str | None, insecure: bo
     signal.signal(signal.SIGHUP, lambda *_: service.reload() if service else None)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: service.stop() if service else os._exit(0))
-    # Each tracker is a connection, and the usual soft limit is 1,024 open files.
-    with suppress(ValueError, OSError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+    allow_many_connections()
     with ExitStack() as stack:
         if metrics:
             from .metrics import serve_metrics
@@ -39,6 +37,16 @@ def run_process(start: Callable[[], Runnable], metrics: str | None, insecure: bo
             )
             log.info("serving metrics", extra={"url": url})
         service = start()
-        gc.freeze()  # a full collection would otherwise walk all of Numba, and hold frames up meanwhile
-        gc.set_threshold(100_000)  # one message of nested lists can be that many objects, none in a cycle
+        calm_collector()
         service.run()
+
+
+def allow_many_connections() -> None:
+    # Each tracker is a connection, and the usual soft limit is 1,024 open files.
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+
+
+def calm_collector() -> None:
+    gc.freeze()  # a full collection would otherwise walk all of Numba, and hold frames up meanwhile
+    gc.set_threshold(100_000)  # one message of nested lists can be that many objects, none in a cycle

@@ -1,6 +1,5 @@
 """What one worker publishes, passed on to the consumers unread."""
 
-from collections.abc import Iterable
 from itertools import repeat
 from time import monotonic
 
@@ -73,11 +72,18 @@ class Feed:
             self.socket.unsubscribe(prefix)
         self._watched = wanted
 
-    def ask(self, prefixes: Iterable[bytes]) -> None:
-        """A worker welcomes each subscription, with its status or its current estimates."""
-        for prefix in prefixes:
-            self.socket.subscribe(prefix)
-            self.socket.unsubscribe(prefix)
+    def ask_for_status(self) -> None:
+        """A worker welcomes each subscription with it."""
+        self.socket.subscribe(STATUS)
+        self.socket.unsubscribe(STATUS)
+
+    def repeat(self, prefixes: tuple[bytes, ...]) -> None:
+        """The newest estimates of open tracks, for a late consumer."""
+        for topic, body in self._newest.items():
+            if topic.startswith(prefixes):
+                self._send(topic, MORE)
+                self._send(body)
+                self._outlet.sent += 1
 
     def pass_on(self) -> None:
         """One batch. Each line of the loop is paid for every estimate."""

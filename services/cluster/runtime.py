@@ -96,7 +96,9 @@ def _start(ray: Any, plan: Plan, folder: str, options: dict[str, Any]) -> None:
     from streamstyle.engine.routing import advance
 
     if advance.stats.cache_path is None:  # type: ignore[attr-defined]
-        os.environ["NUMBA_CACHE_DIR"] = f"{folder}/kernels"  # or each worker would compile, and again at each restart
+        os.environ["NUMBA_CACHE_DIR"] = (
+            f"{folder}/kernels"  # or each worker would compile, and again at each restart
+        )
     # Even with the dashboard and usage statistics off, Ray starts a server that asks the cloud providers'
     # metadata addresses where it is running. No setting prevents that, and nothing here needs the server.
     with patch("ray._private.node.Node.start_api_server"):

@@ -13,9 +13,10 @@ import zmq
 
 from streamstyle.formats.recording import Batch, RecordingWriter
 from streamstyle.transport.keys import ClientKeys
-from streamstyle.transport.sockets import READABLE, Context
-from streamstyle.transport.topics import ESTIMATE, STATUS
+from streamstyle.transport.sockets import READABLE, Context, bind
+from streamstyle.transport.topics import ESTIMATE
 
+from ..classifier.extras import Allowance
 from ..classifier.inlet import Inlet
 from ..classifier.outlet import Outlet
 from ..classifier.service import LINGER_SECONDS, TICK_SECONDS
@@ -28,7 +29,7 @@ from .totals import Totals
 log = logging.getLogger(__name__)
 
 ANSWER_SECONDS = 0.2  # how long a status waits for a slow worker's part in it
-MAX_JOINERS = 64  # past it, asking for everything is quicker
+MAX_JOINERS = 64  # past it, everything is quicker to send than to sift
 DOOR_SECONDS = 0.05  # the longest that frames wait for estimates, which go first
 
 
@@ -43,8 +44,8 @@ class Switchboard:
             stack.enter_context(closing(Gate(self._context, settings.keys.allowed)))
         self.outlet = Outlet(self._context, settings.estimates, settings.keys)
         stack.callback(self.outlet.socket.close, round(LINGER_SECONDS * 1000))
-        inlet = stack.enter_context(closing(Inlet(self._context, settings.frames, (), settings.keys)))
-        self.door = Door(inlet, workers)
+        inlet = stack.enter_context(closing(Inlet(self._context, None, (), settings.keys)))
+        self.door, self._frames = Door(inlet, workers), settings.frames
         self._recording: RecordingWriter | None = None
         if settings.record:
             self._recording = stack.enter_context(closing(RecordingWriter(settings.record)))
@@ -60,6 +61,7 @@ class Switchboard:
         # Prefixes that are owed the current estimates: after the status to come, and after the one under way.
         self._joiners: set[bytes] = set()
         self._welcomed: set[bytes] = set()
+        self._repeats = Allowance(0.1)
         self.status = self._totals.describe(self.feeds, 0, is_serving=True)
 
     def is_attached(self, slot: int) -> bool:
@@ -83,8 +85,10 @@ class Switchboard:
         return closed
 
     def open(self) -> None:
-        """Tell trackers and consumers that the service is ready."""
-        self.door.inlet.open()
+        """Let trackers in and welcome consumers. Until now, the trackers' frames were safe with them."""
+        inlet = self.door.inlet
+        inlet.open()
+        inlet.endpoint = bind(inlet.socket, self._frames) if self._frames else None
         self.takes_frames = self._is_open = True
         self._totals.began = monotonic()
 
@@ -131,8 +135,9 @@ class Switchboard:
         for feed in feeds:
             feed.follow_outlet()
         self._wants_status |= joiners.status
-        self._joiners |= {max(prefix, ESTIMATE, key=len) for prefix in joiners.estimates}
-        if len(self._joiners) > MAX_JOINERS:
+        self._joiners |= joiners.estimates
+        if len(self._joiners) + len(self._welcomed) > MAX_JOINERS:
+            self._welcomed = set()
             self._joiners = {ESTIMATE}
 
     def _tick(self, now: float) -> None:
@@ -149,17 +154,23 @@ class Switchboard:
                 return
             self._status_due = math.inf
             self._send_status()
-            for feed in feeds:
-                if feed.is_answering(now):
-                    feed.ask(self._welcomed)
+            self._repeat_estimates(feeds)
         if self._wants_status or self._joiners:
             self._wants_status, self._status_due = False, now
-            self._welcomed, self._joiners = self._joiners, set()
+            self._welcomed |= self._joiners
+            self._joiners = set()
             for feed in feeds:
                 feed.owes_status = feed.is_answering(now)
                 if feed.owes_status:
-                    feed.ask([STATUS])
+                    feed.ask_for_status()
                     self._status_due = now + ANSWER_SECONDS
+
+    def _repeat_estimates(self, feeds: list[Feed]) -> None:
+        if self._welcomed and self._repeats.opens <= (started := monotonic()):
+            prefixes, self._welcomed = tuple(self._welcomed), set()
+            for feed in feeds:
+                feed.repeat(prefixes)
+            self._repeats.spend(started)
 
     def _send_status(self, is_serving: bool = True) -> None:
         self.status = self._totals.describe(self.feeds, self.outlet.sent, is_serving)

@@ -5,27 +5,10 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from time import monotonic
 
-import msgspec
-
-from streamstyle.transport.status import FrameCounts, ModelInfo, Status
+from streamstyle.transport.status import FrameCounts, ModelInfo, Status, WorkerStatus
 
 from .door import Door
 from .feed import Feed
-
-
-class WorkerStatus(msgspec.Struct, frozen=True):
-    slot: int
-    restarts: int
-    answering: bool = False
-    node: str | None = None
-    pid: int | None = None
-    sources: int = 0
-    tracks: int = 0
-    busy: float = 0.0
-
-
-class ClusterStatus(Status, frozen=True):
-    workers: tuple[WorkerStatus, ...] = ()
 
 
 class Totals:
@@ -52,7 +35,7 @@ class Totals:
         self._restarts[slot] += is_lost
         self._note_gaps([feed])
 
-    def describe(self, feeds: Sequence[Feed | None], estimates: int, is_serving: bool) -> ClusterStatus:
+    def describe(self, feeds: Sequence[Feed | None], estimates: int, is_serving: bool) -> Status:
         now, door = monotonic(), self._door
         statuses = [feed.status for feed in feeds if feed and feed.status]
         fresh = [feed.status for feed in feeds if feed and feed.status and feed.is_answering(now)]
@@ -67,7 +50,7 @@ class Totals:
                 f"worker {worker.slot} is not answering" for worker in workers if not worker.answering
             ]
         at_door = FrameCounts(rejected=door.rejected, skipped=sum(lane.skipped for lane in door.lanes))
-        return ClusterStatus(
+        return Status(
             v=1,
             models=self._models,
             sources=sum(each.sources for each in statuses),

@@ -1,11 +1,9 @@
 """The Ray actor. Its calls carry orders and log lines; frames and estimates go by ZeroMQ."""
 
 import copy
-import gc
 import logging
 import os
 import queue
-import resource
 import threading
 from contextlib import suppress
 from importlib import import_module
@@ -14,6 +12,7 @@ from typing import Any
 
 from streamstyle.errors import InputError
 
+from ..classifier.process import allow_many_connections, calm_collector
 from .plan import Address, Models, Orders
 from .shard import Shard
 
@@ -47,8 +46,7 @@ class Worker:
         logging.setLogRecordFactory(logging.LogRecord)  # without Ray's extra field
         self._log = logging.getLogger("streamstyle")
         self._log.handlers, self._log.propagate = [self._outbox], False
-        with suppress(ValueError, OSError):  # each tracker is an open file
-            resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+        allow_many_connections()
 
     def open(self, orders: Orders, models: Models, closed: list[tuple[str, str]]) -> Address | str:
         """Start a service with no tracks, in place of any that the front lost sight of; or say why not."""
@@ -61,7 +59,7 @@ class Worker:
                 self._shard = shard = Shard(orders, copy.deepcopy(models), host, closed)
             except InputError as error:
                 return f"on node {host}: {error}"
-            gc.freeze()
+            calm_collector()
             threading.Thread(target=_run, args=(shard,), name="service", daemon=True).start()
             return shard.address
 

@@ -21,6 +21,19 @@ class FrameCounts(msgspec.Struct):
     ends: int = 0
 
 
+class WorkerStatus(msgspec.Struct, frozen=True):
+    """One of the workers of `serve --workers`."""
+
+    slot: int
+    restarts: int
+    answering: bool = False
+    node: str | None = None
+    pid: int | None = None
+    sources: int = 0
+    tracks: int = 0
+    busy: float = 0.0
+
+
 class Status(msgspec.Struct, frozen=True):
     """How the service is doing."""
 
@@ -38,3 +51,4 @@ class Status(msgspec.Struct, frozen=True):
     set_aside: int = 0  # sources
     refused_people: int = 0
     problems: tuple[str, ...] = ()  # what an operator must put right, such as a full disk
+    workers: tuple[WorkerStatus, ...] = ()

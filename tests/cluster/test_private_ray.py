@@ -79,7 +79,8 @@ def test_a_private_ray_stays_on_loopback_and_leaves_nothing(isolated, stack, con
     assert joining.returncode == 2 and "cannot join Ray" in joining.stderr and "token" in joining.stderr
     assert "Traceback" not in joining.stderr
 
-    wire.Tracker(context, service.frames).wait().walk("door", walk, end=False, recorded=True)
+    tracker = wire.Tracker(context, service.frames).wait()
+    tracker.walk("door", walk, end=False, recorded=True)
     consumer.counts(len(walk.times))
     assert {worker["pid"] for worker in workers} < set(everyone)
     os.kill(front, signal.SIGTERM)

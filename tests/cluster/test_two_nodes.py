@@ -175,8 +175,8 @@ def test_a_late_consumer_gets_current_estimates_frames_and_details(tracker, list
     assert not early.bodies("frame/") and not early.bodies("detail/")
     late = listen("estimate/", f"frame/{sources[0]}/", f"detail/{sources[1]}/")
     current = [late.until("estimate/") for _ in sources]
-    assert {(each["source"], each["t"]) for each in current} == {
-        (source, walk.times[119]) for source in sources
+    assert {each["source"]: each for each in current} == {
+        source: early.bodies(f"estimate/{source}/")[-1] for source in sources
     }
     for source in sources:
         tracker.walk(source, walk, start=120, recorded=True)
