@@ -8,7 +8,7 @@ from itertools import islice
 from rich.box import SIMPLE_HEAD
 from rich.console import Group
 from rich.live import Live
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from streamstyle.messages import Estimate
@@ -17,6 +17,7 @@ from streamstyle.transport.status import Status
 from .wording import describe_probability, describe_state, describe_status, printable
 
 COLUMNS = ("source", "track", "state", "leans", "FDA", "PCA", "action", "reps")
+MAX_WIDTH = 36
 CLOSED_ROWS = 10
 OTHER_LINES = 7  # of the terminal: the heading, the status and a warning
 
@@ -48,7 +49,9 @@ class TrackTable:
             return
         self._drawn = summary, warning
         room = max(1, self._live.console.height - OTHER_LINES)
-        table = Table(*COLUMNS, box=SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+        # On a narrow terminal the state's reason gives way first.
+        columns = (Column(name, no_wrap=name != "state", max_width=MAX_WIDTH) for name in COLUMNS)
+        table = Table(*columns, box=SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
         for estimate in [*islice(self._open.values(), room), *self._closed][:room]:
             style = ("bold" if estimate.label else "") + (" dim" if estimate.final else "")
             table.add_row(*(Text(cell, no_wrap=True) for cell in _cells(estimate)), style=style.strip())
@@ -58,14 +61,15 @@ class TrackTable:
 
 
 def _cells(estimate: Estimate) -> tuple[str, ...]:
-    classifiers = estimate.classifiers or {}
+    classifiers, probability = estimate.classifiers or {}, estimate.probability or {}
+    leader = max(probability, key=probability.__getitem__, default="")
+    odds = [classifiers.get(name, {}).get(leader) for name in ("fda", "pca")]
     return (
         printable(estimate.source),
         printable(estimate.track),
         describe_state(estimate),
         describe_probability(estimate.probability),
-        describe_probability(classifiers.get("fda")),
-        describe_probability(classifiers.get("pca")),
+        *("" if each is None else f"{each:.2f}" for each in odds),
         "closed" if estimate.final else printable(estimate.action or ""),
         str(estimate.repetitions),
     )

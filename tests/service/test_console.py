@@ -31,7 +31,7 @@ def drawn(*estimates, height=24):
 
 def test_the_table_has_a_row_for_each_track_and_fits_the_terminal():
     (row,) = [line for line in drawn(like(repetitions=2), DECIDED).splitlines() if "door" in line]
-    assert " ".join(row.split()) == "door 7 decided female 0.91 female 0.91 male 0.60 walk 3"
+    assert " ".join(row.split()) == "door 7 decided female 0.91 0.91 0.40 walk 3"
     crowd = drawn(*(like(track=str(index)) for index in range(200)), height=20)
     assert len(crowd.splitlines()) < 20 and "187 more" in crowd
 
