@@ -13,6 +13,8 @@ from streamstyle.transport.topics import DETAIL, ESTIMATE
 
 from .outlet import Joiners, Outlet, track_topic
 
+RECENT_SAMPLES, FINISHED_SAMPLES = 8, 64  # rows of a detail
+
 
 class Allowance:
     """A share of the time, which can be saved up for a second."""
@@ -55,6 +57,8 @@ class Extras:
             if self._details.opens > (started := monotonic()):
                 return
             if not estimate.final and track_topic(DETAIL, estimate).startswith(self._outlet.detail_prefixes):
-                if detail := engine.detail(estimate.source, estimate.track):
+                # An action that does not loop is recognised only after its end, so its path lies further back.
+                samples = FINISHED_SAMPLES if estimate.phase == 1 else RECENT_SAMPLES
+                if detail := engine.detail(estimate.source, estimate.track, samples):
                     self._outlet.send_detail(detail)
                 self._details.spend(started)
