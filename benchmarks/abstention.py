@@ -5,11 +5,11 @@ The gates were set on every second person of each data set; these are the others
 
 import re
 from dataclasses import replace
-from pathlib import Path
 
 import click
 import numpy as np
 
+from benchmarks.datasets import folder_option
 from streamstyle.engine.engine import Engine
 from streamstyle.formats.manifest import read_manifest
 from streamstyle.formats.options import ReadOptions
@@ -88,8 +88,8 @@ def rates(clips, models=()):
 
 
 @click.command(help=__doc__)
-@click.argument("data", type=click.Path(exists=True, path_type=Path), envvar="STREAMSTYLE_DATA")
-@click.argument("samples", type=click.Path(exists=True, path_type=Path), envvar="STREAMSTYLE_SAMPLES")
+@folder_option("data")
+@folder_option("samples")
 @click.option("--views", default=200, help="Clips of each kind.")
 @click.option("--model", "models", multiple=True)
 def main(data, samples, views, models):

@@ -6,11 +6,11 @@ The streams join the other people's clips, with standing and other actions betwe
 
 from collections import Counter
 from dataclasses import replace
-from pathlib import Path
 
 import click
 import numpy as np
 
+from benchmarks.datasets import folder_option
 from streamstyle.engine.engine import Engine
 from streamstyle.learning.actions import action_reference
 from streamstyle.learning.bundle import REFERENCE_DATA, adults_clips
@@ -118,7 +118,7 @@ def measure(models, streams):
 
 
 @click.command(help=__doc__)
-@click.argument("data", type=click.Path(exists=True, path_type=Path), envvar="STREAMSTYLE_DATA")
+@folder_option("data")
 @click.option("--streams", default=64)
 def main(data, streams):
     known, unseen = halves(data)

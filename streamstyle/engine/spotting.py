@@ -1,7 +1,8 @@
 """An action that does not loop: find where an open-begin path is best ended, and let the best claim win.
 
 A stretch that passes the gate becomes its lane's claim, and waits a moment. It is credited unless a claim or
-repetition that is more like its own reference covers the same samples: a stride is also a poor kick.
+repetition that is more like its own reference covers the same samples: a stride is also a poor kick,
+and a kick a poor stride.
 """
 
 from streamstyle.alignment import MAX_STEP, PHASES, trace_back
@@ -61,6 +62,19 @@ def stake_claim(progress: Record, work: Record) -> None:
 def are_rivals(lane: Record, other: Record) -> bool:
     """Two models of one action may both use a stretch."""
     return bool(lane.action != other.action or lane.model == other.model)
+
+
+@kernel
+def is_outclaimed(track: Record, lanes: Record, progresses: Record, work: Record) -> bool:
+    """Whether a cycle that follows no steady stride is more like an action spotted in the same samples."""
+    if work.first < track.striding_until:
+        return False
+    early = work.first + work.count / 4
+    for index in range(len(lanes)):
+        if progresses[index].claim_score > work.correlation and progresses[index].claim_last > early:
+            return True
+    spotted = track.matched_until > early and not lanes[track.lane].cyclic
+    return bool(spotted and track.matched_score > work.correlation)
 
 
 @kernel

@@ -6,8 +6,15 @@ from streamstyle.alignment import align_row, start_alignment
 from streamstyle.compiled import Record, kernel, step
 from streamstyle.engine import state as s
 from streamstyle.engine.cycles import cut_cycle, finish_cycle, follow_cycle
-from streamstyle.engine.repetitions import ACCEPTED, examine, fill_costs
-from streamstyle.engine.spotting import STRIDE_SAMPLES, cut_candidate, cut_claim, follow_end, stake_claim
+from streamstyle.engine.repetitions import ACCEPTED, REJECTED, examine, fill_costs
+from streamstyle.engine.spotting import (
+    STRIDE_SAMPLES,
+    cut_candidate,
+    cut_claim,
+    follow_end,
+    is_outclaimed,
+    stake_claim,
+)
 from streamstyle.engine.verdicts import decide, pool_models
 from streamstyle.measures.paths import TERMS
 from streamstyle.model.scoring import weigh_repetition
@@ -146,6 +153,8 @@ def take_repetitions(memory: s.Memory, slot: int, closing: bool) -> None:
                 continue
             outcome = examine(track, lane, work, lane.cyclic or settling)
             if lane.cyclic:
+                if outcome != REJECTED and is_outclaimed(track, memory.lanes, progresses, work):
+                    outcome = REJECTED
                 finish_cycle(track, progress, work, outcome)
             if outcome == ACCEPTED and (lane.cyclic or settling):
                 credit_repetition(memory, slot, index)

@@ -1,0 +1,142 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from motions import finals, frames_of, joined, moved, stream, walker
+
+from streamstyle import Engine, Frame
+from streamstyle.engine.naming import TrackNames
+from streamstyle.formats.options import ReadOptions
+from streamstyle.formats.reading import read_clip
+from streamstyle.pose.cameras import View, film
+from streamstyle.pose.clip import Clip
+from streamstyle.pose.joints import JOINT_NAMES
+
+WOMAN, MAN = walker("female"), walker("male", seed=1)
+
+
+def crossing(clip, start, speed):
+    return replace(
+        clip, joints=clip.joints + np.outer(start + speed * clip.times, [1, 0]).astype("f4")[:, None]
+    )
+
+
+def together(clips, rng, ids=None, absent=0.0):
+    frames = []
+    for index in range(min(len(clip.times) for clip in clips)):
+        order = [p for p in rng.permutation(len(clips)) if index == 0 or rng.random() >= absent]
+        named = ids and [ids(index, person) for person in order]
+        frames.append(Frame.of(index / 30, [clips[p].joints[index] for p in order], JOINT_NAMES, ids=named))
+    return frames
+
+
+def female(estimates):
+    return sorted(estimate.probability["female"] for estimate in finals(estimates))
+
+
+def alone(clips):
+    return female(estimate for clip in clips for estimate in Engine().classify(clip))
+
+
+def test_six_people_who_cross_without_ids_get_what_they_get_alone():
+    clips = [
+        crossing(
+            walker(("female", "male")[p % 2], seed=p, azimuth=50 + 40 * p),
+            260 * p - 650,
+            (-1) ** (p > 2) * 130,
+        )
+        for p in range(6)
+    ]
+    assert female(stream(Engine(), together(clips, np.random.default_rng(0)))) == pytest.approx(
+        alone(clips), abs=1e-6
+    )
+    gaps = stream(Engine(), together(clips, np.random.default_rng(1), absent=0.15))
+    assert female(gaps) == pytest.approx(alone(clips), abs=0.06)
+
+
+def test_six_real_people_without_ids_get_what_they_get_alone(data):
+    files = sorted((data / "kinect_gait").glob("*_2.npz"))[:6]
+    filmed = [film(read_clip(file), View(60 * index, 10)) for index, file in enumerate(files)]
+    clips = [moved(Clip(c.times[:400], c.joints[:400]), (400 * index, 0)) for index, c in enumerate(filmed)]
+    assert female(stream(Engine(), together(clips, np.random.default_rng(0)))) == pytest.approx(
+        alone(clips), abs=1e-6
+    )
+
+
+@pytest.mark.parametrize("ids", [None, ["a"]])
+@pytest.mark.parametrize(
+    "change", [lambda joints: joints + np.float32([500, 0]), lambda joints: (joints - 700) * 1.6 + 700]
+)
+def test_another_person_gets_another_track(ids, change):
+    second = Clip(MAN.times + 10, change(MAN.joints))
+    found = finals(stream(Engine(), frames_of(joined(WOMAN, second), ids=ids)))
+    names = ["a", "a~2"] if ids else ["1", "2"]
+    assert [(estimate.track, estimate.label) for estimate in found] == list(
+        zip(names, ["female", "male"], strict=True)
+    )
+
+
+def test_ids_exchanged_as_people_pass_split_both_tracks():
+    clips = [crossing(WOMAN, -400, 80), crossing(MAN, 400, -80)]
+    frames = together(
+        clips, np.random.default_rng(0), ids=lambda index, person: (person + (index >= 158)) % 2
+    )
+    leanings = {e.track: e.probability["female"] > 0.5 for e in finals(stream(Engine(), frames))}
+    assert leanings == {"0": True, "1": False, "0~2": False, "1~2": True}
+
+
+@pytest.mark.parametrize("ids", [None, [1]])
+def test_a_brief_glitch_or_ghost_makes_no_track(ids):
+    joints = WOMAN.joints.copy()
+    joints[100:104] += 600
+    (estimate,) = finals(stream(Engine(), frames_of(replace(WOMAN, joints=joints), ids=ids)))
+    assert estimate.label == "female"
+
+
+def test_the_sports2d_sample_is_three_tracks(samples):
+    clip = read_clip(
+        samples / "mediapipe/mediapipe_sports2d_demo_1768x994.csv", ReadOptions(size=(1768, 994))
+    )
+    assert len(Engine().classify(replace(clip, ids=None))) == 3
+    assert len(Engine().classify(replace(clip, ids=("0",) * len(clip.times)))) == 3
+
+
+def test_a_track_expires_after_two_seconds_of_its_own_source():
+    engine = Engine()
+    for frame in frames_of(WOMAN, ids=[1]):
+        engine.push("cam", frame)
+    assert not finals(engine.feed("other", Frame.of(500, [], JOINT_NAMES)))
+    assert not engine.feed("cam", Frame.of(11.9, [], JOINT_NAMES))
+    (closed,) = engine.feed("cam", Frame.of(12.1, [], JOINT_NAMES))
+    assert (closed.final, closed.t, engine.track_count) == (True, WOMAN.times[-1], 0)
+    (returned,) = engine.feed("cam", Frame.of(13, WOMAN.joints[0], JOINT_NAMES, ids=["1"]))
+    assert (returned.track, returned.seq, returned.probability) == ("1~2", 0, None)
+
+
+@pytest.mark.parametrize("ids", [None, [1]])
+def test_a_clock_that_restarts_closes_its_tracks(ids):
+    found = finals(stream(Engine(), frames_of(joined(WOMAN, MAN), ids=ids)))
+    assert [estimate.label for estimate in found] == ["female", "male"]
+
+
+@pytest.mark.parametrize("ids", [None, [1]])
+def test_repeated_and_late_frames_change_nothing(ids):
+    frames = frames_of(WOMAN, ids=ids)
+    messy = [f for index, frame in enumerate(frames) for f in (frame, frame, frames[max(index - 2, 0)])]
+    assert stream(Engine(), messy) == stream(Engine(), frames)
+
+
+def test_people_may_come_in_messages_of_their_own():
+    pairs = zip(frames_of(WOMAN, ids=["w"]), frames_of(moved(MAN, (500, 0)), ids=["m"]), strict=True)
+    found = finals(stream(Engine(), [frame for pair in pairs for frame in pair]))
+    assert {estimate.track: estimate.label for estimate in found} == {"w": "female", "m": "male"}
+
+
+def test_unix_time_gives_the_same_estimate():
+    assert alone([moved(WOMAN, later=1.8e9)]) == pytest.approx(alone([WOMAN]), abs=1e-4)
+
+
+def test_names_stay_distinct_and_short_enough():
+    names = TrackNames()
+    given = [names.give("cam", person) for person in ("a~2", "a", "a", "1", None, "x" * 128, "x" * 128)]
+    assert given == ["a~2", "a", "a~3", "1", "2", "x" * 128, "x" * 126 + "~2"]

@@ -1,0 +1,96 @@
+import numpy as np
+import oracles
+import pytest
+from motions import bundled
+
+from streamstyle.compiled import entry
+from streamstyle.engine import state
+from streamstyle.measures.homology import MASKED, fill_homology_table, homology_costs
+from streamstyle.measures.resection import fill_resection_table, resection_costs
+from streamstyle.pose.cameras import View
+from streamstyle.pose.sampling import load_transition
+
+
+@entry
+def both_rows(tracks, lanes, works, rows):
+    load_transition(tracks[0], 2, lanes[0], works[0])
+    resection_costs(lanes[0], works[0])
+    for phase in range(32):
+        rows[0, phase] = works[0].costs[phase]
+    homology_costs(lanes[0], works[0])
+    for phase in range(32):
+        rows[1, phase] = works[0].costs[phase]
+
+
+def body(seed):
+    """The walking reference on an uneven body, so that no joints coincide by symmetry."""
+    transitions = bundled("walk-resection").reference.transitions(32, 0.13).astype(float)
+    return transitions + np.random.default_rng(seed).normal(0, 0.02, (13, 3))
+
+
+SOLID = body(0)
+PLANE = SOLID @ View(60, 15).axes()[:2].T
+
+
+def compiled(target):
+    tracks, lanes, works, rows = (
+        np.zeros(1, state.TRACK),
+        np.zeros(1, state.LANE),
+        np.zeros(1, state.WORK),
+        np.empty((2, 32)),
+    )
+    tracks["history"][0, [0, 2]], lanes["emphasis"] = target, 1
+    fill_resection_table(lanes[0], SOLID)
+    fill_homology_table(lanes[0], PLANE)
+    both_rows(tracks, lanes, works, rows)
+    squared = works["squared_deviations"][0].T
+    return rows[0], rows[1], np.where(squared < MASKED, np.sqrt(squared), np.nan)
+
+
+def affine_view(points, rng):
+    return points @ rng.normal(0, 200, (3, 2)) + rng.uniform(200, 800, 2)
+
+
+@pytest.mark.parametrize("missing", [0, 1, 4])
+@pytest.mark.parametrize("seed", range(1, 9))
+def test_kernels_agree_with_literal_oracles(seed, missing):
+    rng = np.random.default_rng(seed)
+    target = affine_view(body(seed)[rng.integers(32)], rng) + rng.normal(0, 1, (2, 13, 2))
+    target[:, rng.choice(13, missing, replace=False)] = np.nan
+    resection, homology, deviations = compiled(target)
+    expected = oracles.homology_deviations(target, PLANE)
+    np.testing.assert_allclose(resection, oracles.resection_costs(target, SOLID), atol=2e-4)
+    np.testing.assert_allclose(homology, oracles.homology_costs(target, PLANE), atol=2e-3)
+    assert np.mean(np.isnan(deviations) != np.isnan(expected)) < 1e-3
+    assert np.nanquantile(np.abs(deviations - expected), 0.99) < 2e-3
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_same_motion_from_another_affine_camera_scores_zero(seed):
+    rng = np.random.default_rng(seed)
+    phase = rng.integers(32)
+    for row in compiled(affine_view(SOLID[phase], rng))[:2]:
+        assert row[phase] < 2e-3
+        assert row.argmin() == phase
+        assert row[(phase + 8) % 32] > 0.02
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_unrelated_motion_scores_high(seed):
+    resection, homology, _ = compiled(np.random.default_rng(seed).uniform(0, 500, (2, 13, 2)))
+    assert resection.min() > 0.7
+    assert homology.min() > 0.5
+
+
+def test_a_joint_missing_from_one_pose_is_left_out_of_both():
+    target = affine_view(body(3)[5], np.random.default_rng(0))
+    once, twice = target.copy(), target.copy()
+    once[0, 9] = twice[:, 9] = np.nan
+    np.testing.assert_array_equal(compiled(once)[0], compiled(twice)[0])
+
+
+@pytest.mark.parametrize("target", [np.full((2, 13, 2), np.nan), np.full((2, 13, 2), 7.0)])
+def test_a_pose_with_nothing_in_it_favours_no_phase(target):
+    resection, homology, _ = compiled(target)
+    assert np.ptp(resection) < 1e-3
+    assert not homology.any()

@@ -1,0 +1,138 @@
+import io
+import json
+import pickle
+import zipfile
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from motions import bundled, walker
+
+from streamstyle import Engine, InputError, load_model
+from streamstyle.model.file import BUNDLED, bundled_names, save_model
+from streamstyle.model.simulation import simulate_walker
+from streamstyle.pose.cameras import View, film
+
+ORIGINAL = BUNDLED / "walk-resection.model"
+
+
+def rewritten(path, header=lambda header: None, **members):
+    with zipfile.ZipFile(ORIGINAL) as source, zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as target:
+        contents = {name: source.read(name) for name in source.namelist()}
+        parsed = json.loads(contents["model.json"])
+        header(parsed)
+        contents["model.json"] = json.dumps(parsed)
+        for name, array in members.items():
+            buffer = io.BytesIO()
+            np.save(buffer, array)
+            contents[f"classifier.{name}.npy"] = buffer.getvalue()
+        for name, data in contents.items():
+            target.writestr(name, data)
+    return path
+
+
+@pytest.mark.parametrize("name", bundled_names())
+def test_a_model_is_saved_again_byte_for_byte(name, tmp_path):
+    save_model(bundled(name), tmp_path / "copy")
+    assert (tmp_path / "copy").read_bytes() == (BUNDLED / f"{name}.model").read_bytes()
+    assert bundled(name).card["reference"]
+
+
+def test_a_file_of_format_1_opens_whole_and_means_the_same():
+    """The file was trained on simulated walkers by the first release. It must never be rewritten."""
+    model = load_model(Path(__file__).with_name("format-1.model"))
+    assert (model.hash, model.classes, model.card["label"]) == ("6c69562a", ("female", "male"), "sex")
+    for label, reference in zip(model.classes, model.styles.shapes, strict=True):
+        assert reference.shape == (13, 5, 3)
+        (estimate,) = Engine([model]).classify(film(simulate_walker(model, label), View(30, 15)))
+        assert estimate.probability[label] > 0.75
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"header": lambda header: header.update(format=2)}, "upgrade"),
+        ({"header": lambda header: header.update(measure="other")}, "unknown measure"),
+        ({"header": lambda header: header.update(name="a\x1b[2J")}, "printable"),
+        ({"header": lambda header: header["reference"].update(seconds=0)}, "must last"),
+        ({"header": lambda header: header["reference"].update(symmetric=False)}, "wrong shape"),
+        ({"header": lambda header: header["reference"]["gate"].update(joints=[99])}, "unknown joints"),
+        ({"header": lambda header: header["classifier"].update(classes=["a", "a"])}, "classes"),
+        ({"mean": np.zeros(5)}, "wrong shape"),
+        ({"mean": np.full(153, np.nan)}, "not a number"),
+        ({"mean": np.array([print], object)}, "damaged"),
+        ({"precision": -np.eye(153)}, "positive definite"),
+        ({"point_classes": np.full(320, 9)}, "no class"),
+        ({"points": np.zeros(5_000_000)}, "32 MB"),
+    ],
+)
+def test_a_wrong_model_is_refused_with_its_cause(change, cause, tmp_path):
+    with pytest.raises(InputError, match=rf"bad\.model: .*{cause}"):
+        load_model(rewritten(tmp_path / "bad.model", **change))
+
+
+@pytest.mark.parametrize(
+    "content", [b"", b"text", pickle.dumps({"a": 1}), ORIGINAL.read_bytes()[:5000]], ids=range(4)
+)
+def test_other_files_are_not_models(content, tmp_path):
+    (tmp_path / "x").write_bytes(content)
+    with pytest.raises(InputError, match="not a model"):
+        load_model(tmp_path / "x")
+
+
+def test_an_unknown_name_lists_the_bundled_ones():
+    with pytest.raises(InputError, match="walk-homology"):
+        load_model("walking")
+
+
+def places(node):
+    for key in node.keys() if isinstance(node, dict) else range(len(node)) if isinstance(node, list) else ():
+        yield node, key
+        yield from places(node[key])
+
+
+def test_a_fuzzed_model_is_refused_or_serves_finite_estimates(tmp_path):
+    rng, clip, outcomes = np.random.default_rng(0), walker(seconds=3), set()
+    junk = [None, True, -1, 0, 1e308, float("nan"), "", "x", [], [1], {}, {"a": 1}, 10**30]
+
+    def spoil(header):
+        holder, key = (found := list(places(header)))[rng.integers(len(found))]
+        holder[key] = junk[rng.integers(len(junk))]
+
+    for trial in range(400):
+        path = tmp_path / "fuzzed.model"
+        if trial % 2:
+            rewritten(path, spoil)
+        else:
+            data = np.fromfile(ORIGINAL, np.uint8)
+            data[rng.integers(-1500, 2500, 3)] = rng.integers(256, size=3)
+            data.tofile(path)
+        try:
+            model = load_model(path)
+        except InputError:
+            outcomes.add("refused")
+            continue
+        outcomes.add("served")
+        assert all(
+            np.isfinite(list((e.probability or {}).values())).all() for e in Engine([model]).classify(clip)
+        )
+    assert outcomes == {"refused", "served"}
+
+
+def test_a_failed_write_leaves_the_old_model(tmp_path, monkeypatch):
+    def fail(_):
+        raise OSError(28, "No space left on device")
+
+    save_model(bundled("kick-resection"), tmp_path / "m")
+    monkeypatch.setattr("os.fsync", fail)
+    with pytest.raises(InputError, match="No space"):
+        save_model(bundled("walk-resection"), tmp_path / "m")
+    assert [load_model(path).name for path in tmp_path.iterdir()] == ["kick-resection"]
+
+
+def test_models_with_other_classes_cannot_be_loaded_together():
+    model = bundled("walk-resection")
+    ages = replace(model, name="ages", classifier=replace(model.classifier, classes=("adult", "child")))
+    with pytest.raises(InputError, match="same classes"):
+        Engine([model, ages])
