@@ -3,6 +3,8 @@
 import struct
 from array import array
 from collections.abc import Iterable
+from itertools import starmap
+from typing import cast
 
 import numpy as np
 
@@ -18,6 +20,8 @@ from streamstyle.pose.skeletons import locate_joints
 JOINT_BYTES = 12
 MAX_TIME = 1e12  # seconds; a later timestamp is in another unit, and float64 would blur its frames
 MAX_CACHED_CHARACTERS = 4 << 20  # of the remembered skeletons' names
+_pack_pair, _pack_triple = struct.Struct("<2f").pack, struct.Struct("<3f").pack
+CERTAIN = struct.pack("<f", 1)
 _pack_header = struct.Struct("=iiiiff").pack
 _pack_frame = struct.Struct("=d24s").pack
 
@@ -177,24 +181,26 @@ def checked_ids(ids: tuple[int | str, ...]) -> list[str]:
 def flatten_lists(people: NestedJoints, count: int) -> bytes:
     """Nested lists as the binary form."""
     check_crowd(len(people))
-    values: list[float | None] = []
+    packed = b""
     for person in people:
         if len(person) != count:
             raise InputError(f"a person has {len(person)} joints, and the skeleton has {count}", "joints")
-        for joint in person:
-            if joint is None:
-                values += (0.0, 0.0, 0.0)
-            elif len(joint) == 3:
-                values += joint
-            elif len(joint) == 2:
-                values += joint
-                values.append(1.0)
+        whole = cast(list[list[float]], person)
+        try:
+            if len(whole[0]) == 3:
+                packed += b"".join(starmap(_pack_triple, whole))
             else:
-                raise InputError(
-                    f"a joint has {len(joint)} values; send x, y and optionally confidence", "joints"
-                )
+                packed += CERTAIN.join(starmap(_pack_pair, whole)) + CERTAIN
+        except (struct.error, TypeError, OverflowError):
+            packed += b"".join(map(pack_odd_joint, person))
+    return packed
+
+
+def pack_odd_joint(joint: list[float | None] | None) -> bytes:
+    """A nil, or a number beyond float32, is a missing joint."""
+    if joint is not None and len(joint) not in (2, 3):
+        raise InputError(f"a joint has {len(joint)} values; send x, y and optionally confidence", "joints")
     try:
-        return struct.pack(f"{len(values)}f", *values)
-    except (struct.error, OverflowError):  # a nil, or a number beyond float32: both become missing
-        with np.errstate(over="ignore"):
-            return np.array(values, np.float32).tobytes()
+        return _pack_triple(*(*joint, 1.0)[:3]) if joint else bytes(JOINT_BYTES)
+    except (struct.error, OverflowError):
+        return bytes(JOINT_BYTES)

@@ -24,6 +24,7 @@ STRANGER = 1e9  # the distance to a detection that cannot be this person
 MAX_SHIFT = 0.3  # from the expected position, between two frames
 MAX_SHIFT_RATE = 1.5  # more for each second unseen, since people change course
 MAX_GROWTH = 1.3  # of apparent size, between two frames
+SAME_SIZE_DISTANCE = 0.03  # a detection this close cannot have grown so much, which saves measuring it
 SETTLING_FRAMES = 4  # a tracker's first poses of a person are often the wrong size
 MAX_SLACK_SECONDS = 0.4  # beyond this the gates stop widening, or a newcomer could inherit a track
 LIMB_SECONDS = 0.1  # how long a limb can be expected to keep its velocity
@@ -81,11 +82,12 @@ def distance_to(body: Record, pose: Floats, t: float) -> float:
     reach = (MAX_SHIFT + MAX_SHIFT_RATE * slack) * body.size * count
     if count == 0 or shift_x * shift_x + shift_y * shift_y > reach * reach:
         return STRANGER
-    if count > JOINTS // 2 and body.frames >= SETTLING_FRAMES:
+    distance = float(total / (count * body.size))
+    if distance > SAME_SIZE_DISTANCE and count > JOINTS // 2 and body.frames >= SETTLING_FRAMES:
         now, before = apparent_size(pose, body.known), apparent_size(body.known, pose)
         if max(now, before) > (MAX_GROWTH + slack) * min(now, before):
             return STRANGER
-    return float(total / (count * body.size))
+    return distance
 
 
 @kernel
