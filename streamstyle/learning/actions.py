@@ -38,7 +38,7 @@ def around_peak(clip: Clip, signal: Floats, before: float, after: float) -> Repe
 def kicks(clip: Clip) -> Repetitions:
     """Around the foot's farthest reach."""
     ankles = in_body_frame(clip, turning=False)[:, ANKLE : ANKLE + 2]
-    return around_peak(clip, ankles[..., FORWARD] + ankles[..., UP] / 2, 0.85, 0.5)
+    return around_peak(clip, ankles[..., FORWARD] + ankles[..., UP] / 2, 0.5, 0.7)
 
 
 def throws(clip: Clip) -> Repetitions:
@@ -63,8 +63,8 @@ class Action:
 
 ACTIONS = {
     "walk": Action(gait_cycles, WALKING_GATE, cyclic=True, symmetric=True),
-    "kick": Action(kicks, Gate(0.6, 3.0, LEGS, min_correlation=0.88, max_path_cost=0.5)),
-    "throw": Action(throws, Gate(0.7, 3.0, min_correlation=0.45, max_path_cost=0.35)),
+    "kick": Action(kicks, Gate(0.6, 3.0, LEGS, min_correlation=0.85, max_path_cost=0.5)),
+    "throw": Action(throws, Gate(0.7, 3.0, min_correlation=0.5, max_path_cost=0.35)),
     "sit_down": Action(whole_clip, SEAT_GATE, symmetric=True),
     "stand_up": Action(whole_clip, SEAT_GATE, symmetric=True),
 }
