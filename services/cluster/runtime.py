@@ -7,7 +7,8 @@ import signal
 import socket
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, redirect_stdout
+from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -30,6 +31,7 @@ ALWAYS = {
 PRIVATE = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on every system, this keeps all of Ray on loopback
     "RAY_AUTH_MODE": "token",
+    "RAY_worker_niceness": "0",  # by default, every other program goes before Ray's actors
     "RAY_enable_metrics_collection": "0",
 }
 
@@ -56,6 +58,8 @@ def joined(ray: Any, plan: Plan, insecure: bool) -> Iterator[None]:
         folder = None if plan.ray else stack.enter_context(_private_folder())
         # Ray prints a coloured line at every retry, whatever it is told. Our log says what matters.
         stack.enter_context(redirect_stdout(stack.enter_context(Path(os.devnull).open("w"))))
+        if folder:  # Ray would give each of its processes a second in turn, and they hold nothing to save
+            stack.enter_context(patch("ray._private.node.Node.kill_all_processes", _kill_descendants))
         stack.callback(ray.shutdown)
         try:
             _start(ray, plan, folder, quiet) if folder else _join(ray, plan, quiet)
@@ -112,6 +116,13 @@ def _start(ray: Any, plan: Plan, folder: str, options: dict[str, Any]) -> None:
             _temp_dir=f"{folder}/r",  # Ray opens this one to everyone, and its sockets need short paths
             **options,
         )
+
+
+def _kill_descendants(*_: object, **__: object) -> None:
+    psutil = import_module("psutil")  # Ray brings it
+    for process in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            process.kill()
 
 
 def _join(ray: Any, plan: Plan, options: dict[str, Any]) -> None:

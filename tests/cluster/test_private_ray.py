@@ -83,6 +83,7 @@ def test_a_private_ray_stays_on_loopback_and_leaves_nothing(isolated, stack, con
     tracker.walk("door", walk, end=False, recorded=True)
     consumer.counts(len(walk.times))
     assert {worker["pid"] for worker in workers} < set(everyone)
+    assert {os.getpriority(os.PRIO_PROCESS, worker["pid"]) for worker in workers} == {os.nice(0)}
     os.kill(front, signal.SIGTERM)
     assert consumer.final("door")["probability"]
     assert process.wait(30) == 0

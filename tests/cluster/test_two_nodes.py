@@ -115,6 +115,7 @@ def all_answer(status):
 def test_ray_spreads_the_workers_over_both_nodes(site, listen):
     status = listen().welcome
     assert {worker["node"] for worker in status["workers"]} == set(site.nodes)
+    assert {os.getpriority(os.PRIO_PROCESS, worker["pid"]) for worker in status["workers"]} == {os.nice(0)}
     assert all_answer(status) and [model["name"] for model in status["models"]] == ["walk-resection"]
 
 
