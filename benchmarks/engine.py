@@ -1,0 +1,111 @@
+"""The engine alone: homology against its NumPy oracle, and cost and memory against tracks and stream length."""
+
+import gc
+import time
+from itertools import cycle, islice
+from pathlib import Path
+
+import numpy as np
+
+from streamstyle import Engine, Frame
+from streamstyle.compiled import entry
+from streamstyle.engine.memory import new_memory
+from streamstyle.measures.homology import homology_costs
+from streamstyle.model.file import load_model
+from streamstyle.model.reference import flatten
+from streamstyle.model.simulation import simulate_walker
+from streamstyle.pose.cameras import View, film
+from streamstyle.pose.joints import JOINT_NAMES
+from tests import oracles
+
+from .rig import print_table
+from .traffic import FPS, walkers
+
+BATCH = 128  # as in the service
+
+
+def best_time(work, rounds=5):
+    times = []
+    for _ in range(rounds):
+        began = time.thread_time()
+        work()
+        times.append(time.thread_time() - began)
+    return min(times)
+
+
+def resident_bytes():
+    gc.collect()
+    return int(Path("/proc/self/statm").read_text().split()[1]) * 4096
+
+
+@entry
+def homology_rows(lanes, works, pairs):
+    for pair in pairs:
+        for pose in range(2):
+            for joint in range(13):
+                works[0].pair[pose, joint, 0], works[0].pair[pose, joint, 1] = pair[pose, joint]
+        homology_costs(lanes[0], works[0])
+
+
+def homology_table():
+    model = load_model("walk-homology")
+    memory, references = new_memory([model], 5, False), flatten(model.reference.transitions(32, 2 / 15))
+    joints = film(simulate_walker(model, "male"), View(130, 20)).joints
+    pairs = oracles.normalised(np.stack([joints[:200], joints[4:204]], axis=1))
+    memory.work["visible"] = 1
+    compiled = best_time(lambda: homology_rows(memory.lanes, memory.work, pairs)) / len(pairs)
+    oracle = best_time(lambda: [oracles.homology_costs(pair, references) for pair in pairs[:10]]) / 10
+    row = (f"{oracle * 1e6:,.0f}", f"{compiled * 1e6:.1f}", f"{oracle / compiled:.0f}x")
+    print_table(("NumPy oracle, µs a `homology` row", "Compiled", "Ratio"), [row])
+
+
+def cost_and_memory(models, tracks, frames):
+    """Microseconds a frame, and bytes a track."""
+    engine, names, spent = Engine(models), [f"cam{source}" for source in range(tracks)], 0.0
+    before = resident_bytes()
+    for index in range(frames):
+        made = [Frame.of(index / FPS, walker[index], "coco17", ids=[1]) for walker in walkers()]
+        began = time.thread_time()
+        for count, (name, frame) in enumerate(zip(names, cycle(made)), index * tracks + 1):
+            engine.push(name, frame)
+            if count % BATCH == 0:
+                engine.flush()
+        spent += (time.thread_time() - began) * (index > 0)  # the first frame allocates
+    return spent / (tracks * (frames - 1)) * 1e6, (resident_bytes() - before) / tracks
+
+
+def scaling_table():
+    rows = []
+    for label, models in (("walking", ["walk-resection"]), ("all five", None)):
+        found = [
+            cost_and_memory(models, tracks, 150 if tracks > 100 else 1200)
+            for tracks in (10, 100, 1000, 10_000)
+        ]
+        rows.append((label, *(f"{cost:.2f}" for cost, _ in found), f"{found[-1][1] / 1024:.0f} KB"))
+    print_table(("Models", "10 tracks, µs a frame", "100", "1,000", "10,000", "Memory a track"), rows)
+
+
+def endurance_table():
+    model = load_model("walk-resection")
+    period = model.reference.seconds
+    times = np.arange(round(period * FPS)) / round(period * FPS)
+    poses = flatten(model.reference.at(times)) * 300 + 500
+    engine, stream, done, rows = Engine([model]), enumerate(cycle(poses)), 0, []
+    for label, minutes in (("1 minute", 1), ("1 hour", 60), ("10 hours", 600)):
+        for index, pose in islice(stream, minutes * 60 * FPS - done):
+            engine.push("cam", Frame.of(index / FPS, pose, JOINT_NAMES))
+            if index % BATCH == 0:
+                engine.flush()
+        done = minutes * 60 * FPS
+        rows.append((label, f"{engine.current()[0].repetitions:,}", f"{resident_bytes() / 2**20:.1f} MB"))
+    print_table(("One walk, after", "Cycles", "Resident memory"), rows)
+
+
+def main():
+    for table in (homology_table, endurance_table, scaling_table):
+        table()
+        print()
+
+
+if __name__ == "__main__":
+    main()
