@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from streamstyle.engine.engine import Engine as Engine
     from streamstyle.errors import InputError as InputError
+    from streamstyle.formats.reading import read_clip as read_clip
     from streamstyle.messages import Estimate as Estimate
     from streamstyle.messages import Frame as Frame
     from streamstyle.model.file import load_model as load_model
+    from streamstyle.pose.cameras import film as film
     from streamstyle.transport.publisher import Publisher as Publisher
     from streamstyle.transport.subscriber import Subscriber as Subscriber
 
@@ -20,9 +22,21 @@ _HOMES = {
     "InputError": "errors",
     "Publisher": "transport.publisher",
     "Subscriber": "transport.subscriber",
+    "film": "pose.cameras",
     "load_model": "model.file",
+    "read_clip": "formats.reading",
 }
-__all__ = ["Engine", "Estimate", "Frame", "InputError", "Publisher", "Subscriber", "load_model"]
+__all__ = [
+    "Engine",
+    "Estimate",
+    "Frame",
+    "InputError",
+    "Publisher",
+    "Subscriber",
+    "film",
+    "load_model",
+    "read_clip",
+]
 
 
 def __getattr__(name: str) -> object:

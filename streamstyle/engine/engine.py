@@ -44,12 +44,13 @@ class Engine:
 
     def __init__(
         self,
-        models: Iterable[Model | str | Path] | None = None,
+        models: Iterable[Model | str | Path] | Model | str | Path | None = None,
         rate: float = 5.0,
         keep_repetitions: bool = False,
     ) -> None:
         if not 1e-6 <= rate < math.inf:
             raise InputError(f"the rate must be a positive number of estimates a second, not {rate}")
+        models = [models] if isinstance(models, Model | str | Path) else models
         loaded = [
             model if isinstance(model, Model) else load_model(model) for model in models or load_models()
         ]
@@ -100,6 +101,8 @@ class Engine:
 
     def classify(self, clip: Clip, source: str = "clip") -> list[Estimate]:
         """The final estimate of each track in a 2D clip."""
+        if not isinstance(clip, Clip):
+            raise InputError("classify takes a Clip: use film(read_clip(path)), or feed frames one by one")
         self.push_clip(source, clip)
         self._intake.end(source)
         return [estimate for estimate in self.flush() if estimate.final and estimate.source == source]

@@ -8,7 +8,14 @@ import math
 
 from streamstyle.compiled import Record, entry, kernel, step
 from streamstyle.engine import state as s
-from streamstyle.engine.tracks import align_sample, start_track, take_pose, take_repetitions, wipe
+from streamstyle.engine.tracks import (
+    MAX_FRACTION,
+    align_sample,
+    start_track,
+    take_pose,
+    take_repetitions,
+    wipe,
+)
 from streamstyle.engine.verdicts import is_due, write_event
 from streamstyle.limits import MAX_SOURCE_TRACKS
 from streamstyle.pose.cleaning import read_pose
@@ -70,8 +77,20 @@ def open_track(memory: s.Memory, frame: Record, person: int, key: int) -> int:
 
 
 @kernel
+def are_pixels(values: Floats) -> bool:
+    """Whether most of these (x, y, confidence) values are too large to be fractions of the image."""
+    balance = 0
+    for at in range(0, len(values), 3):
+        extent = max(abs(values[at]), abs(values[at + 1]))
+        balance += (extent >= MAX_FRACTION) - (0 < extent < MAX_FRACTION)
+    return balance > 0
+
+
+@kernel
 def read_people(work: Record, frame: Record, values: Floats, layout: Integers) -> int:
     """Fill `poses` and `rows` with the people of whom anything is seen."""
+    if frame.width != 1 and are_pixels(values[work.value : work.value + 3 * layout[JOINTS] * frame.people]):
+        frame.width = frame.height = 1
     people = 0
     for row in range(frame.people):
         own = values[work.value + 3 * layout[JOINTS] * row :]
@@ -83,13 +102,12 @@ def read_people(work: Record, frame: Record, values: Floats, layout: Integers) -
 
 @kernel
 def match_by_place(work: Record, tracks: Record, people: int, live: int, t: float) -> None:
-    """Set `partner` to each person's place in `slots`, or NEW."""
+    """Set `partner` to each person's place in `slots`, or NEW. Tracks with ids count: a tracker may skip them."""
     for place in range(live):
         track = tracks[work.slots[place]]
         handicap = STALENESS_COST * abs(t - track.seen_at) + (0 if track.reports else NEWCOMER_COST)
         for person in range(people):
-            distance = distance_to(track, work.poses[person], t) if track.key == s.NO_KEY else STRANGER
-            work.distances[person, place] = distance + handicap
+            work.distances[person, place] = distance_to(track, work.poses[person], t) + handicap
     pair_nearest(work.distances, people, live, work.partner, work.taken)
 
 

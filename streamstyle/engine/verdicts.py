@@ -10,6 +10,7 @@ from streamstyle.pose.sampling import SAMPLE_RATE, TIME_TOLERANCE
 
 DECIDE_AT = 0.85
 RETRACT_AT = 0.8  # lower, so that a label does not flicker
+MAX_UNCONFIRMED = 0.8  # while the repetitions may still be some other motion
 REVERSE_AT = 0.92  # to publish one label after another
 MIN_TRUST = 0.4  # below it the input is too unlike the training data to decide on
 LOW_TRUST = 0.6  # below it that is why the evidence is weak
@@ -38,9 +39,15 @@ def pool_models(track: Record, scorers: Record, evidence: Record, classes: int) 
             for label in range(classes):
                 track.probability[0, label] += weight * own.fda[label]
                 track.probability[1, label] += weight * own.pca[label]
+    highest = 0.0
     for label in range(classes):
         track.probability[0, label] /= total
         track.probability[1, label] /= total
+        highest = max(highest, track.probability[0, label])
+    if highest > MAX_UNCONFIRMED and not track.confirmed:
+        kept = (MAX_UNCONFIRMED - 1 / classes) / (highest - 1 / classes)
+        for label in range(classes):
+            track.probability[0, label] = kept * track.probability[0, label] + (1 - kept) / classes
     track.trust, track.has_evidence = trust / total, math.isfinite(trust / total)
 
 

@@ -3,7 +3,7 @@ from itertools import groupby
 
 import numpy as np
 import pytest
-from motions import edited, finals, frames_of, joined, performed, stream, walker
+from motions import bundled, edited, finals, frames_of, joined, performed, stream, walker
 
 from streamstyle import Engine, InputError
 from streamstyle.pose.cameras import View, film
@@ -193,3 +193,20 @@ def test_two_models_of_one_action_pool_without_growing_surer():
 def test_a_bad_rate_is_refused(rate):
     with pytest.raises(InputError, match="rate"):
         Engine(rate=rate)
+
+
+def test_pixels_sent_with_a_size_are_read_as_pixels():
+    assert stream(Engine(), frames_of(WALK, size=(1920, 1080))) == stream(Engine(), frames_of(WALK))
+
+
+def test_a_lone_cycle_is_never_confident():
+    eager = bundled("walk-resection")
+    calibration = eager.classifier.calibration._replace(patience=0.0)
+    eager = replace(eager, classifier=replace(eager.classifier, calibration=calibration))
+    assert final(walker(seconds=1.8), eager).probability == pytest.approx({"female": 0.8, "male": 0.2})
+    assert final(walker(seconds=4), eager).probability["female"] > 0.9
+
+
+@pytest.mark.parametrize("speed", [0.25, 0.5, 1.5, 2])
+def test_a_wrong_frame_rate_is_named(speed):
+    assert final(replace(WALK, times=WALK.times / speed)).reason == "implausible_cadence"

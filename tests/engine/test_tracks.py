@@ -140,3 +140,9 @@ def test_names_stay_distinct_and_short_enough():
     names = TrackNames()
     given = [names.give("cam", person) for person in ("a~2", "a", "a", "1", None, "x" * 128, "x" * 128)]
     assert given == ["a~2", "a", "a~3", "1", "2", "x" * 128, "x" * 126 + "~2"]
+
+
+def test_a_tracker_may_skip_its_ids_now_and_then():
+    frames = frames_of(WOMAN, ids=[4])
+    frames[9::10] = frames_of(WOMAN)[9::10]
+    assert stream(Engine(), frames) == stream(Engine(), frames_of(WOMAN, ids=[4]))
