@@ -10,7 +10,7 @@ ROOT = Path(__file__).parents[1]
 LAYERS = [
     {"errors", "limits", "compiled"},
     {"names", "extras", "messages"},
-    {"pose", "reports"},
+    {"frame_checks", "pose", "reports"},
     {"alignment", "video", "transport"},
     {"measures", "formats"},
     {"model"},

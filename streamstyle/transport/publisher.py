@@ -14,6 +14,7 @@ import zmq
 from numpy.typing import ArrayLike
 
 from streamstyle.errors import InputError
+from streamstyle.frame_checks import JOINT_BYTES, MAX_TIME, check_crowd, checked_ids, checked_size
 from streamstyle.limits import MAX_MESSAGE_BYTES
 from streamstyle.messages import END, Frame
 from streamstyle.pose.skeletons import locate_joints
@@ -64,7 +65,8 @@ class Publisher:
         self.source = source
         self._skeleton = skeleton if isinstance(skeleton, str) else tuple(map(str, skeleton))
         self._joint_count = locate_joints(self._skeleton)[0]
-        self._size, self._recorded, self._timeout, self._binds = size, recorded or None, timeout, bind
+        self._size = None if size is None else checked_size(size)
+        self._recorded, self._timeout, self._binds = recorded or None, timeout, bind
         self._streams: dict[str, _Stream] = {}
         self._encode = msgspec.msgpack.Encoder().encode
         self._is_heard = False
@@ -104,12 +106,22 @@ class Publisher:
         return self._is_heard
 
     def send(self, joints: ArrayLike, t: float | None = None, ids: Iterable[object] | None = None) -> None:
-        """One frame: (people, joints, 2 or 3), or empty for nobody. `t` is its capture time, else now."""
+        """One frame: (people, joints, 2 or 3), or empty for nobody. `t` is its capture time, else now.
+
+        A frame that the service would reject raises InputError, since the service cannot answer a tracker.
+        """
         if t is None and self._recorded:
             raise InputError("each frame of a recorded stream needs its time, t", "t")
-        frame = Frame.of(monotonic() if t is None else t, joints, self._skeleton, ids=ids, size=self._size)
+        t = monotonic() if t is None else t
+        frame = Frame.of(t, joints, self._skeleton, ids=ids, size=self._size)
+        if not abs(float(t)) < MAX_TIME:
+            raise InputError(f"t must be the capture time in seconds, not {t}", "time")
         if frame.joints and (count := np.shape(joints)[-2]) != self._joint_count:
             raise InputError(f"the skeleton has {self._joint_count} joints, not {count}", "joints")
+        people = len(frame.joints or b"") // (self._joint_count * JOINT_BYTES)
+        check_crowd(people)
+        if frame.ids is not None and len(checked_ids(frame.ids)) != people:
+            raise InputError(f"{len(frame.ids)} ids for {people} people", "ids")
         self.send_frame(frame)
 
     def send_frame(self, frame: Frame, source: str | None = None) -> None:
@@ -155,10 +167,12 @@ class Publisher:
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         if kind is None:
-            self.close()
-        else:
-            with suppress(TimeoutError, InputError):
-                self._close(PATIENCE, must_deliver=False)
+            return self.close()
+        with suppress(TimeoutError, InputError):
+            # The sender's own failure, such as a bad file, must not cost the frames that came before it.
+            if self._is_heard and issubclass(kind, Exception) and not issubclass(kind, TimeoutError):
+                return self.close()
+            return self._close(PATIENCE, must_deliver=False)
 
     def _close(self, linger: float, *, must_deliver: bool) -> None:
         if self._link.socket.closed:

@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 import msgspec
 import zmq
 
+from streamstyle.errors import InputError
 from streamstyle.limits import MAX_TRACKS
 from streamstyle.messages import Detail, Estimate, Frame
 from streamstyle.transport.endpoints import ESTIMATES_ENDPOINT
@@ -61,10 +62,10 @@ class Subscriber:
         self._topics: set[str] = set()
         self._counts_all = False
         self._link = Link(zmq.SUB, endpoint, keys)
-        for topic in [topics] if isinstance(topics, str) else topics:
-            self.subscribe(topic)
-        self._link.socket.subscribe(STATUS)
         try:
+            for topic in [topics] if isinstance(topics, str) else topics:
+                self.subscribe(topic)
+            self._link.socket.subscribe(STATUS)
             connect(self._link.socket, endpoint)
         except BaseException:
             self.close()
@@ -76,6 +77,10 @@ class Subscriber:
         return max(self._gaps, self._shortfall)
 
     def subscribe(self, topic: str) -> None:
+        if not any(
+            kind.startswith(topic.encode()[: len(kind)]) for kind in (ESTIMATE, STATUS, FRAME, DETAIL)
+        ):
+            raise InputError(f"no topic starts with {topic!r}: for one source, ask for 'estimate/<source>/'")
         if topic not in self._topics:
             self._topics.add(topic)
             self._link.socket.subscribe(topic)

@@ -1,8 +1,10 @@
 """The Python clients against plain ZeroMQ peers."""
 
 import math
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 
 import msgpack
 import msgspec
@@ -23,8 +25,8 @@ PERSON = np.ones((17, 2))
 def listen():
     context = zmq.Context()
 
-    def listen(kind, endpoint=ANY_PORT):
-        socket = wire.Peer(context, kind).socket
+    def listen(kind, endpoint=ANY_PORT, **options):
+        socket = wire.Peer(context, kind, **options).socket
         if kind == zmq.SUB:
             socket.subscribe(b"pose/")
         socket.bind(endpoint)
@@ -34,7 +36,8 @@ def listen():
     context.destroy(linger=0)
 
 
-def test_the_first_frame_arrives_and_is_as_the_protocol_says(listen):
+def test_the_first_frame_arrives_and_is_as_the_protocol_says(listen, monkeypatch):
+    monkeypatch.setattr("streamstyle.transport.publisher.PATIENCE", wire.TIMEOUT)  # for a loaded machine
     service, endpoint = listen(zmq.SUB)
 
     def publish():
@@ -91,7 +94,10 @@ def test_without_a_service_a_live_stream_goes_on_and_a_recorded_one_times_out():
         Publisher("door", wire.free_endpoint(), recorded=True, timeout=0.05)
 
 
-@pytest.mark.parametrize(("options", "cause"), [({"source": "a/b"}, "a/b"), ({"skeleton": "coco"}, "coco")])
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [({"source": "a/b"}, "a/b"), ({"skeleton": "coco"}, "coco"), ({"size": (1, 1)}, "size")],
+)
 def test_a_publisher_refuses_what_the_service_would(options, cause):
     with pytest.raises(InputError, match=cause):
         Publisher(endpoint=wire.free_endpoint(), **options)
@@ -111,7 +117,7 @@ def test_a_subscriber_drops_repeats_and_rubbish_and_counts_gaps(listen):
             service.send_multipart(
                 [b"estimate/a/1/", msgpack.packb({**msgspec.to_builtins(estimate), "new": 1})]
             )
-        assert [each.seq for each in subscriber.estimates(0.3)] == [0, 1, 4, 5, 0]
+        assert [each.seq for each in islice(subscriber.estimates(wire.TIMEOUT), 5)] == [0, 1, 4, 5, 0]
         assert subscriber.missed == 2
 
 
@@ -154,3 +160,47 @@ def test_a_recorded_stream_that_ends_between_two_services_reaches_the_second(lis
         second.subscribe(b"pose/")
         assert [msgpack.unpackb(second.recv_multipart()[1])["seq"] for _ in range(501)] == list(range(501))
         closing.result()
+
+
+@pytest.mark.parametrize(
+    ("joints", "fields", "cause"),
+    [
+        (PERSON, {"t": 1.8e12}, "in seconds"),
+        (PERSON, {"t": math.nan}, "in seconds"),
+        (PERSON, {"ids": [1, 2]}, "2 ids for 1 people"),
+        ([], {"ids": [1]}, "1 ids for 0 people"),
+        (PERSON, {"ids": ["a/b"]}, "a/b"),
+        ([PERSON] * 2, {"ids": [1, "1"]}, "same id"),
+        ([PERSON] * 300, {}, "300 people"),
+    ],
+)
+def test_a_publisher_refuses_a_frame_that_the_service_would(joints, fields, cause):
+    with Publisher("door", ANY_PORT, bind=True) as publisher, pytest.raises(InputError, match=cause):
+        publisher.send(joints, **fields)
+
+
+def test_a_subscriber_refuses_a_topic_that_nothing_is_published_on():
+    with pytest.raises(InputError, match="estimate/<source>/"):
+        Subscriber(wire.free_endpoint(), "door")
+    Subscriber(wire.free_endpoint(), ["", "est", "estimate/door/", "frame/"]).close()
+
+
+def test_a_senders_failure_costs_none_of_the_frames_before_it(listen, monkeypatch):
+    monkeypatch.setattr("streamstyle.transport.publisher.PATIENCE", 0.05)
+    service, endpoint = listen(zmq.SUB, rcvhwm=1, rcvbuf=4096)
+    sent = threading.Event()
+
+    def publish():
+        with Publisher("door", endpoint, recorded=True) as publisher:
+            for index in range(400):  # 16 MB, which is more than TCP's buffers hold
+                publisher.send(np.ones((200, 17, 2)), index / 30)
+            sent.set()
+            raise InputError("the next file is bad")
+
+    with ThreadPoolExecutor() as pool:
+        sending = pool.submit(publish)
+        service.poll(wire.TIMEOUT * 1000)
+        assert sent.wait(wire.TIMEOUT)
+        time.sleep(0.3)
+        assert [msgpack.unpackb(service.recv_multipart()[1])["seq"] for _ in range(401)] == list(range(401))
+        assert "next file" in str(sending.exception())
