@@ -48,7 +48,7 @@ def slow(threaded, monkeypatch):
 @pytest.fixture
 def stream(context, slow, walk):
     """Sends from a connection and a thread of its own; `speed` is seconds of stream in a second."""
-    packed = walk.packed()
+    packed, threads, is_over = walk.packed(), [], threading.Event()
 
     def start(sources, seconds, people=1, speed=1, **fields):
         tracker = wire.Tracker(context, slow.frames, sndhwm=0).wait()
@@ -57,7 +57,8 @@ def stream(context, slow, walk):
         def send():
             began = time.monotonic()
             for seq in range(seconds * FPS * speed):
-                time.sleep(max(0, began + seq / FPS / speed - time.monotonic()))
+                if is_over.wait(max(0, began + seq / FPS / speed - time.monotonic())):
+                    return
                 joints = np.repeat(packed[seq % len(packed)][None], people, 0).tobytes()
                 body = msgpack.packb({**fields, "t": began + seq / FPS, "seq": seq, "joints": joints})
                 for source in sources:
@@ -65,11 +66,16 @@ def stream(context, slow, walk):
 
         thread = threading.Thread(target=send)
         thread.start()
+        threads.append(thread)
         thread.tracker = tracker  # collecting it would drop what it still has queued
         thread.frames = seconds * FPS * speed * len(sources)
         return thread
 
-    return start
+    yield start
+    # Closing a socket that another thread is sending on takes the whole process down.
+    is_over.set()
+    for thread in threads:
+        thread.join(wire.TIMEOUT)
 
 
 def settle(context, service, *streams):
