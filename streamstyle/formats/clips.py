@@ -80,8 +80,17 @@ def _mark_missing(keypoints: Keypoints) -> None:
 
 def _in_our_units(joints: Floats, some: Floats, keypoints: Keypoints, options: ReadOptions) -> Floats:
     if joints.shape[2] == 3 and keypoints.space == "standard":
-        joints *= body.metres_per_unit(body.body_scale(some))
-        return joints
+        up = body.upward(some)
+        if _is_flat(some) or up[1] < -0.5:
+            raise InputError(
+                "its three coordinates are not a body in metres with y up. For pixels, keep x and y in "
+                "'joints' and put any score in 'confidence'; for 3D with y down, negate y and z"
+            )
+        if not abs(up[2]) > 0.9:
+            joints *= body.metres_per_unit(body.body_scale(some))
+            return joints
+        keypoints.notes.append("read with z up, since people would be lying down otherwise")
+        keypoints.space = "rig"
     if joints.shape[2] == 3 and not _is_image(some, keypoints):
         order, signs = body.standard_axes(some)
         return np.asarray(joints[..., order] * (signs * body.metres_per_unit(body.body_scale(some))))
@@ -104,12 +113,17 @@ def _in_our_units(joints: Floats, some: Floats, keypoints: Keypoints, options: R
     return joints * scale
 
 
+def _is_flat(joints: Floats) -> bool:
+    depths = joints[..., 2]
+    spread = body.typical(np.fmax.reduce(depths, axis=1) - np.fmin.reduce(depths, axis=1))
+    return spread <= 0.015 * body.body_scale(joints[..., :2])
+
+
 def _is_image(joints: Floats, keypoints: Keypoints) -> bool:
     """Whether z is only a filler or a tracker's guess at depth beside image coordinates."""
-    scale = body.body_scale(joints[..., :2])
-    depths = joints[..., 2]
-    if body.typical(np.fmax.reduce(depths, axis=1) - np.fmin.reduce(depths, axis=1)) <= 0.015 * scale:
+    if _is_flat(joints):
         return True
+    scale = body.body_scale(joints[..., :2])
     hips = np.abs(joints[:, HIP : HIP + 2].mean(axis=1))
     if keypoints.space in ("markers", "rig") or body.typical(hips[:, :2].max(axis=1)) < 0.05 * scale:
         return False  # MediaPipe's world landmarks and lifters' output are centred on the hips

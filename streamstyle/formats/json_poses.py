@@ -68,8 +68,11 @@ def _any_shape() -> Iterator[None]:
 
 
 @_any_shape()
-def parse_json(text: str) -> Any:
-    """One value, or the list of values if there is one on each line."""
+def parse_json(text: str, notes: list[str] | None = None) -> Any:
+    """One value, or the list of values if there is one on each line.
+
+    Given `notes`, a last line that was cut short, as by a tracker that was stopped, is left out and noted.
+    """
     try:
         return msgspec.json.decode(text)
     except msgspec.DecodeError:
@@ -79,12 +82,14 @@ def parse_json(text: str) -> Any:
     except msgspec.DecodeError as error:
         if "trailing characters" not in str(error):
             raise InputError(f"it is not valid JSON: {error}") from error
-    values = []
-    for number, line in enumerate(split_lines(text), 1):
+    values, lines = [], split_lines(text)
+    for number, line in enumerate(lines, 1):
         try:
             values += [msgspec.json.decode(line)] if line.strip() else []
         except msgspec.DecodeError as error:
-            raise InputError(f"line {number} is not valid JSON: {error}") from error
+            if notes is None or number < len(lines):
+                raise InputError(f"line {number} is not valid JSON: {error}") from error
+            notes.append(f"line {number}, its last, is cut short and was left out")
     return values
 
 
@@ -103,9 +108,12 @@ def read_frames(frames: Iterable[tuple[str, Frame]]) -> Keypoints:
 
 @_any_shape()
 def read_json(text: str) -> Keypoints:
-    document = parse_json(text)
+    notes: list[str] = []
+    document = parse_json(text, notes)
     if not isinstance(document, dict):
-        return read_records(document, {})
+        keypoints = read_records(document, {})
+        keypoints.notes += notes
+        return keypoints
     name = fields.Fields(document).find(LISTS)
     if not name and len(document) > 1 and all(re.search(r"\d", key) for key in document):
         numbers = fields.frame_numbers(list(document))  # a map from each image's name to its record

@@ -22,6 +22,8 @@ def read_npz(path: Path) -> Keypoints:
     except InputError:
         raise
     except Exception as error:  # zipfile, zlib and NumPy each have their own
+        if "allow_pickle" in str(error):
+            raise InputError("it holds Python objects: save 'names' as np.array(names, str)") from error
         raise InputError(f"its arrays cannot be read ({error!r:.100})") from error
     joints, names, confidence = arrays["joints"], arrays.get("names"), arrays.get("confidence")
     if joints.ndim != 3 or joints.shape[2] not in (2, 3) or joints.dtype.kind not in "fiu":

@@ -54,6 +54,10 @@ def _read_keypoints(path: Path, options: ReadOptions, progress: Progress | None)
         return read_video(path, options, progress)
     if start.startswith(b"PK\x03\x04"):
         return read_npz(path)
+    if start.startswith(b"\x93NUMPY"):
+        raise InputError("it is a bare array: save it with np.savez(file, joints=..., names=..., fps=...)")
+    if start.startswith(b"\x1f\x8b"):
+        raise InputError("it is compressed with gzip: unpack it")
     if start.startswith(MAGIC):
         from streamstyle.formats.json_poses import read_frames
 
@@ -92,7 +96,8 @@ def source_names(paths: Iterable[Path]) -> list[str]:
     copies: dict[str, int] = {}
     for path in paths:
         whole = Path(os.path.normpath(path.absolute()))
-        name = stem = printable(whole.name if whole.is_dir() else whole.stem)[:MAX_NAME_LENGTH] or "clip"
+        is_folder = os.path.isdir(whole)  # noqa: PTH112 (pathlib's raises for a path that is out of reach)
+        name = stem = printable(whole.name if is_folder else whole.stem)[:MAX_NAME_LENGTH] or "clip"
         while name in names:
             copies[stem] = copies.get(stem, 1) + 1
             suffix = f"-{copies[stem]}"

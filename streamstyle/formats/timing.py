@@ -6,6 +6,7 @@ from streamstyle.errors import InputError
 from streamstyle.formats.body import typical
 from streamstyle.formats.keypoints import Keypoints, Unsaid
 from streamstyle.formats.options import MAX_FPS, MIN_FPS
+from streamstyle.frame_checks import MAX_TIME
 from streamstyle.pose.joints import Floats
 
 # Times that are not in seconds are read in the first of these that gives 5 to 125 frames a second.
@@ -16,6 +17,8 @@ def row_times(keypoints: Keypoints, fps: float | None) -> Floats:
     """(rows,) seconds; NaN for a row that lacks its time. `fps` is the user's, and overrides the file."""
     frames, own = keypoints.frames, _own_times(keypoints)
     if own is not None and not fps:
+        if (latest := np.fmax.reduce(np.abs(own))) >= MAX_TIME:
+            raise Unsaid(f"a time of {latest:g} s cannot be right: correct it, or pass --fps to count frames")
         return own
     if own is not None and fps:
         own_rate = 1 / typical(_steps(own) if frames is None else np.diff(own) / np.diff(frames))
