@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from streamstyle.errors import InputError
+from streamstyle.explanation.wording import CAVEAT, NOBODY_FOLLOWED
 from streamstyle.formats.options import ReadOptions
 from streamstyle.formats.reading import read_clip, source_names
 from streamstyle.formats.recording import is_recording, read_recording
@@ -14,6 +15,7 @@ from streamstyle.formats.video import Progress
 from streamstyle.messages import Estimate
 from streamstyle.pose.cameras import View, film
 
+from .console.wording import describe_actions, describe_probability
 from .progress import track
 
 if TYPE_CHECKING:
@@ -48,10 +50,15 @@ class Classifier:
         sources = list(zip(files, source_names(files), strict=True))
         many = len(files) > 1
         for path, source in track(sources, "Classifying") if many else sources:
-            if is_recording(path):
-                yield from self._recording(path)
-            else:
-                yield from self._file(path, source, None if many else track)
+            is_empty, problems = True, len(self.problems)
+            progress = None if many else track
+            for estimate in (
+                self._recording(path) if is_recording(path) else self._file(path, source, progress)
+            ):
+                is_empty = False
+                yield estimate
+            if is_empty and len(self.problems) == problems:
+                self.problems.append(f"{printable(path)}: {NOBODY_FOLLOWED}")
 
     def _file(self, path: Path, source: str, progress: Progress | None) -> list[Estimate]:
         try:
@@ -60,8 +67,6 @@ class Classifier:
             self.problems.append(str(error))
             return []
         estimates = self._engine.classify(film(clip, self._view), source)
-        if not estimates:
-            self.problems.append(f"{printable(path)}: nobody in it shows enough joints to be followed")
         return sorted(estimates, key=lambda estimate: (len(estimate.track), estimate.track))
 
     def _recording(self, path: Path) -> Iterator[Estimate]:
@@ -84,14 +89,13 @@ def print_table(estimates: Sequence[Estimate]) -> None:
     headings = ("Source", "Track", "Estimate", "Probability", "Seen", "Why not decided")
     table = Table(*(Column(heading, overflow="fold") for heading in headings), box=None, pad_edge=False)
     for estimate in estimates:
-        likeliest = max((estimate.probability or {}).items(), key=lambda item: item[1], default=None)
         reason = estimate.reason or ""
         cells = (
             estimate.source,
             estimate.track,
-            estimate.label or ("uncertain" if likeliest else "none"),
-            f"{likeliest[0]} {likeliest[1]:.2f}" if likeliest else "",
-            ", ".join(f"{action} x{count}" for action, count in estimate.actions.items()),
+            estimate.label or ("uncertain" if estimate.probability else "none"),
+            describe_probability(estimate.probability),
+            describe_actions(estimate),
             ADVICE.get(reason, reason.replace("_", " ")),
         )
         table.add_row(*(Text(printable(cell)) for cell in cells))
@@ -100,4 +104,4 @@ def print_table(estimates: Sequence[Estimate]) -> None:
         console.width = 1000  # a row to a line, for grep
     console.print(table)
     if any(estimate.probability for estimate in estimates):
-        console.print("An estimate is a statistical guess at a label of the training data.", style="dim")
+        console.print(CAVEAT, style="dim")

@@ -7,12 +7,16 @@ from typing import Any
 import click
 
 from streamstyle.errors import InputError
+from streamstyle.formats.text import printable
 
 from . import commands
 
 
 class BadInput(click.ClickException):
     exit_code = 2
+
+    def __init__(self, message: str) -> None:
+        super().__init__("\n".join(map(printable, message.split("\n"))))
 
 
 class Commands(click.Group):
@@ -30,6 +34,10 @@ class Commands(click.Group):
             return super().invoke(ctx)
         except (InputError, TimeoutError) as error:  # a wait runs out at an endpoint with no service
             raise BadInput(str(error)) from error
+        except OSError as error:
+            if error.filename is None:
+                raise
+            raise BadInput(f"{error.filename}: {error.strerror}") from error
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})

@@ -17,11 +17,13 @@ from streamstyle.explanation.export import (
 from streamstyle.explanation.model_report import model_report
 from streamstyle.explanation.recording_report import choose_traces, recording_report
 from streamstyle.explanation.tracing import Study
+from streamstyle.explanation.wording import NOBODY_FOLLOWED
+from streamstyle.formats.manifest import read_manifest
 from streamstyle.formats.options import ReadOptions
 from streamstyle.formats.reading import clip_frames, read_clip, source_names
 from streamstyle.formats.recording import is_recording, read_recording
 from streamstyle.formats.text import printable
-from streamstyle.learning.examples import load_examples
+from streamstyle.learning.examples import load_examples, plain
 from streamstyle.messages import END, Frame
 from streamstyle.model.file import bundled_names, load_model, load_models
 from streamstyle.pose.cameras import View, film
@@ -89,7 +91,7 @@ def explain_recordings(
     first = list(islice(frames, 1))  # so that a missing flag is told before any kernel is compiled
     study = Study(load_models(models), chain(first, frames))
     if not study.traces:
-        raise InputError(f"{printable(files[0])}: nobody in it shows enough joints to be followed")
+        raise InputError(f"{printable(files[0])}: {NOBODY_FOLLOWED}")
     traces = choose_traces(study, tracks)
     title = ", ".join(sources) if len(sources) <= 3 else f"{len(sources)} recordings"
     return outputs.write(
@@ -112,6 +114,9 @@ def explain_model(
             raise InputError(
                 f"{name} has no classifier, so there is nothing to project the manifest's clips on"
             )
+        actions = {plain(row.columns.get("action", model.action)) for row in read_manifest(manifest)}
+        if plain(model.action) not in actions:
+            raise InputError(f"{manifest} has no clip of {model.action!r}, the action that {name} classifies")
         column = label or str(model.card.get("label", "sex"))
         examples = load_examples([manifest], column, model.action, None, options, track)
         if strange := {example.label for example in examples} - {*model.classes}:

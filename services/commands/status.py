@@ -24,9 +24,10 @@ def status(endpoint: str, timeout: float, max_lag: float, as_json: bool, keys: "
     """
     import msgspec
 
+    from streamstyle.formats.text import printable
     from streamstyle.transport.subscriber import Subscriber
 
-    from ..console.wording import describe_status, printable
+    from ..console.wording import describe_status
 
     with Subscriber(endpoint, topics=(), keys=keys) as subscriber:
         try:

@@ -8,8 +8,7 @@ from rich.table import Table as Grid
 from rich.text import Text
 
 from streamstyle.evaluation.tables import Table
-
-from .wording import printable
+from streamstyle.formats.text import printable
 
 UNBOUNDED = 400  # columns, where the output is not a terminal
 

@@ -11,10 +11,11 @@ from rich.live import Live
 from rich.table import Column, Table
 from rich.text import Text
 
+from streamstyle.formats.text import printable
 from streamstyle.messages import Estimate
 from streamstyle.transport.status import Status
 
-from .wording import describe_probability, describe_state, describe_status, printable
+from .wording import describe_probability, describe_state, describe_status
 
 COLUMNS = ("source", "track", "state", "leans", "FDA", "PCA", "action", "reps")
 MAX_WIDTH = 36

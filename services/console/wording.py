@@ -1,11 +1,8 @@
 """Messages in words. Whatever came from the wire is made printable first."""
 
+from streamstyle.formats.text import printable
 from streamstyle.messages import Estimate
 from streamstyle.transport.status import Status
-
-
-def printable(text: str) -> str:
-    return text if text.isprintable() else repr(text)[1:-1]
 
 
 def describe_probability(probability: dict[str, float] | None) -> str:
@@ -21,13 +18,17 @@ def describe_state(estimate: Estimate) -> str:
     return printable(estimate.state + (f" ({estimate.reason})" if explains else ""))
 
 
+def describe_actions(estimate: Estimate) -> str:
+    return printable(", ".join(f"{action} x{count}" for action, count in estimate.actions.items() if count))
+
+
 def describe_estimate(estimate: Estimate) -> str:
     parts = (
         f"{estimate.source}/{estimate.track}",
         f"t={estimate.t:.1f}",
         describe_state(estimate),
         describe_probability(estimate.probability),
-        ", ".join(f"{action} x{count}" for action, count in estimate.actions.items() if count),
+        describe_actions(estimate),
         "final" if estimate.final else "",
     )
     return printable("  ".join(filter(None, parts)))

@@ -31,4 +31,5 @@ def decode(data: bytes) -> str:
 
 def printable(text: object) -> str:
     """Safe to show in a terminal."""
-    return "".join(letter if letter.isprintable() else "_" for letter in str(text))
+    text = str(text)
+    return text if text.isprintable() else "".join(letter if letter.isprintable() else "_" for letter in text)

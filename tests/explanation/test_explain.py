@@ -168,3 +168,10 @@ def test_a_mistake_is_named_and_costs_no_file(walk, arguments, cause):
 def test_a_real_trackers_output(samples):
     report = explain(samples / "openpose" / "treadmill27_body25", "--fps", 30)
     assert captions(report)[: len(WHOLE)] == WHOLE
+
+
+def test_a_manifest_of_another_action_suggests_no_flag_that_explain_lacks(walk):
+    save("a.npz", walk.joints)
+    Path("clips.csv").write_text("file,sex,action\na.npz,male,run\n")
+    result = run("explain", "walk-resection", "--manifest", "clips.csv")
+    assert result.exit_code == 2 and "no clip of 'walk'" in result.output and "--action" not in result.output

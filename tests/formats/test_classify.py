@@ -1,4 +1,6 @@
+import gzip
 import json
+from contextlib import closing
 
 import format_writers as writers
 import numpy as np
@@ -159,3 +161,69 @@ def test_a_real_file_agrees_with_the_clip_made_from_it(samples, data, sample, cl
     pytest.importorskip(needs)
     first, second = finals(samples / sample, data / clip)
     assert first["probability"] == pytest.approx(second["probability"], abs=0.03)
+
+
+def test_a_clip_with_z_up_gives_the_same_estimate(path, walker, expected):
+    writers.npz(path, walker.joints[..., [0, 2, 1]] * [1, -1, 1])
+    assert finals(path)[0]["probability"] == pytest.approx(expected.probability, abs=1e-3)
+
+
+@pytest.mark.parametrize("mistake", ["pixels and a score", "fractions and a score", "y down"])
+def test_a_clip_that_is_no_upright_body_is_refused_and_not_classified(path, walker, mistake):
+    flat = film(walker).joints
+    scores = np.random.default_rng(0).uniform(0.6, 1, flat.shape[:2])
+    joints = {
+        "pixels and a score": np.dstack([flat, scores]),
+        "fractions and a score": np.dstack([flat / 1080, scores]),
+        "y down": walker.joints * [1, -1, -1],
+    }
+    writers.npz(path, joints[mistake])
+    result = classify(path)
+    assert result.exit_code == 2 and "y up" in result.stderr and "'confidence'" in result.stderr
+
+
+def json_lines(clip, times):
+    frames = zip(times.tolist(), clip.joints.tolist(), strict=True)
+    return "".join(
+        json.dumps({"v": 1, "t": t, "skeleton": JOINT_NAMES, "joints": [pose]}) + "\n" for t, pose in frames
+    )
+
+
+def test_only_a_last_line_may_be_cut_short(path, walker, expected):
+    whole = json_lines(film(walker), walker.times)
+    path.write_text(whole + whole[:40])
+    assert finals(path)[0]["probability"] == pytest.approx(expected.probability, abs=1e-4)
+    path.write_text(whole + whole[:40] + "\n" + whole)
+    assert f"line {len(walker.times) + 1} is not valid" in classify(path).stderr
+
+
+def test_every_kind_of_bad_file_is_named_and_costs_no_other_its_estimate(tmp_path, walker):
+    clip = film(walker)
+    (tmp_path / "clock").write_text(json_lines(clip, np.append(clip.times[:-1], 1e18)))
+    np.save(tmp_path / "bare.npy", clip.joints)
+    np.savez(tmp_path / "objects.npz", joints=clip.joints, names=np.array(JOINT_NAMES, object), fps=FPS)
+    (tmp_path / "packed").write_bytes(gzip.compress(b"time,x,y"))
+    RecordingWriter(tmp_path / "empty").close()
+    with closing(RecordingWriter(tmp_path / "glimpse")) as writer:
+        writer.write(
+            [("door", Frame.of(t, pose, JOINT_NAMES)) for t, pose in [(0, []), (0.1, clip.joints[0])]]
+        )
+    writers.npz(tmp_path / "good.npz", walker.joints)
+    causes = {
+        "clock": "1e+18 s",
+        "bare.npy": "np.savez",
+        "objects.npz": "Python objects",
+        "packed": "gzip",
+        "empty": "nobody",
+        "glimpse": "long enough",
+        "x" * 300: "too long",
+    }
+    result = classify(*(tmp_path / name for name in causes), tmp_path / "good.npz", "--json")
+    assert (result.exit_code, json.loads(result.stdout)["source"]) == (2, "good")
+    for line, (name, cause) in zip(result.stderr.splitlines()[-len(causes) :], causes.items(), strict=True):
+        assert f"{name}: " in line and cause in line
+
+
+def test_a_single_frame_is_too_few(path, walker):
+    writers.npz(path, film(walker).joints[:1])
+    assert [line["reason"] for line in finals(path)] == ["too_few_frames"]

@@ -37,6 +37,9 @@ def invoke(monkeypatch):
         (["replay", __file__], "test_options.py"),
         (["replay", __file__, "--speed", "0"], "--speed"),
         (["replay", __file__, "--speed", "fast"], "--speed"),
+        (["replay", "x" * 300], "too long"),
+        (["replay", "a\x1b]0;b"], "a_]0;b"),
+        (["watch", "--key", "x" * 300, "--server-key", __file__], "too long"),
         (["status", "--timeout", "nan"], "--timeout"),
     ],
 )
