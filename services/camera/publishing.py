@@ -16,7 +16,7 @@ from streamstyle.video.capture import Capture, Picture
 from streamstyle.video.landmarks import SKELETON
 from streamstyle.video.tracker import Tracker
 
-from ..progress import track
+from ..console.progress import track
 from .live import LiveCamera
 
 Pictures = Iterable[tuple[float, Picture]]

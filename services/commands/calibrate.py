@@ -7,8 +7,8 @@ import click
 from streamstyle.errors import InputError
 from streamstyle.formats.options import ReadOptions
 
-from ..input_options import input_options, view_option
-from ..progress import track
+from ..console.progress import track
+from ..options.reading import input_options, view_option
 from .train import check_target
 
 if TYPE_CHECKING:

@@ -2,9 +2,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ..input_options import people_option
 from ..interrupts import until_interrupted
-from ..key_options import key_options, to_option
+from ..options.connection import key_options, to_option
+from ..options.reading import people_option
 
 if TYPE_CHECKING:
     from streamstyle.transport.keys import ClientKeys

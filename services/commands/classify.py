@@ -7,7 +7,7 @@ import click
 from streamstyle.errors import InputError
 from streamstyle.formats.options import ReadOptions
 
-from ..input_options import input_options, model_option, view_option
+from ..options.reading import input_options, model_option, view_option
 
 if TYPE_CHECKING:
     from streamstyle.pose.cameras import View
@@ -34,7 +34,7 @@ def classify(
     """
     from msgspec.structs import asdict
 
-    from ..classifying import Classifier, print_table
+    from ..offline.classifying import Classifier, print_table
 
     classifier = Classifier(models, options, view)
     if as_json:

@@ -25,11 +25,11 @@ def demo(seconds: int | None, speed: int, web: bool, port: int) -> None:
         )
         try:
             if web:
-                from ..monitor.demonstration import run_in_browser
+                from ..demo.browser import run_in_browser
 
                 run_in_browser(seconds or 60, speed, port)
             else:
-                from ..demonstration import run_in_terminal
+                from ..demo.terminal import run_in_terminal
 
                 run_in_terminal(seconds or 12, speed)
         except ChildProcessError as error:

@@ -8,9 +8,9 @@ from click.core import ParameterSource
 from streamstyle.errors import InputError
 from streamstyle.formats.options import ReadOptions
 
-from ..input_options import Command, input_options
-from ..progress import track
-from ..training_options import training_options
+from ..console.progress import track
+from ..options.reading import Command, input_options
+from ..options.training import training_options
 
 if TYPE_CHECKING:
     from streamstyle.model.model import Model

@@ -8,7 +8,7 @@ import click
 from streamstyle.errors import InputError
 from streamstyle.formats.options import ReadOptions
 
-from ..input_options import input_options, model_option, view_option
+from ..options.reading import input_options, model_option, view_option
 
 if TYPE_CHECKING:
     from streamstyle.pose.cameras import View
@@ -48,7 +48,7 @@ def explain(
     """
     if not files and len(models) != 1:
         raise click.UsageError("Give a recording to explain, or one model.")
-    from ..explaining import Outputs, explain_model, explain_recordings, is_model
+    from ..offline.explaining import Outputs, explain_model, explain_recordings, is_model
 
     named = [str(file) for file in files if is_model(file)]
     if named and (len(files) > 1 or models):

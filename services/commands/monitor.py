@@ -7,7 +7,7 @@ import click
 from streamstyle.extras import import_extra
 
 from ..interrupts import until_interrupted
-from ..key_options import from_option, key_options, setting
+from ..options.connection import from_option, key_options, setting
 
 if TYPE_CHECKING:
     from streamstyle.transport.keys import ClientKeys

@@ -1,22 +1,18 @@
 """`streamstyle replay`."""
 
 import math
-from collections.abc import Iterator
-from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from streamstyle.errors import InputError
 from streamstyle.formats.options import ReadOptions
 
-from ..input_options import input_options, view_option
 from ..interrupts import until_interrupted
-from ..key_options import Seconds, key_options, to_option
+from ..options.connection import Seconds, key_options, to_option
+from ..options.reading import input_options, view_option
 
 if TYPE_CHECKING:
-    from streamstyle.messages import Frame
     from streamstyle.pose.cameras import View
     from streamstyle.transport.keys import ClientKeys
 
@@ -60,26 +56,6 @@ def replay(
     and slows down when the service is busy.
     """
     with until_interrupted():
-        from streamstyle.formats.reading import read_streams
-        from streamstyle.transport.publisher import Publisher
+        from ..replay.playing import play_files
 
-        from ..pacing import paced
-        from ..progress import track
-
-        def read() -> Iterator[tuple[str, "Frame"]]:
-            """Reads up to the first frame at once, so that a bad file is reported before any waiting."""
-            frames = read_streams(files, options, view)
-            if not (first := list(islice(frames, 1))):
-                raise InputError(f"{files[0]} holds no frames")
-            return chain(first, frames if speed == math.inf else paced(frames, speed))
-
-        for file in files:
-            if not file.exists():
-                raise InputError(f"{file}: no such file")
-        frames = read()
-        with Publisher(endpoint=endpoint, recorded=True, keys=keys, timeout=timeout) as publisher:
-            while True:
-                publisher.send_frames(track(frames, "Replaying"))
-                if not loop:
-                    break
-                frames = read()
+        play_files(files, options, view, speed, loop, endpoint, keys, timeout)

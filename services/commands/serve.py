@@ -8,7 +8,7 @@ import click
 from streamstyle.errors import InputError
 from streamstyle.transport.endpoints import ESTIMATES_ENDPOINT, FRAMES_ENDPOINT
 
-from ..key_options import setting
+from ..options.connection import setting
 
 
 @click.command()
@@ -61,9 +61,9 @@ def serve(
     """
     from streamstyle.transport.keys import ServerKeys
 
+    from ..classifier.logs import configure_logs
     from ..classifier.process import run_process
     from ..classifier.settings import Settings
-    from ..logs import configure_logs
 
     configure_logs(log_format, log_level)
     if bool(key) != bool(allow):

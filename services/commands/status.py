@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ..key_options import Seconds, from_option, key_options
+from ..options.connection import Seconds, from_option, key_options
 
 if TYPE_CHECKING:
     from streamstyle.transport.keys import ClientKeys

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 from ..interrupts import until_interrupted
-from ..key_options import from_option, key_options
+from ..options.connection import from_option, key_options
 
 if TYPE_CHECKING:
     from streamstyle.transport.keys import ClientKeys

@@ -11,6 +11,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import numpy as np
 import pytest
 from streamstyle.services.children import child, service_child
+from streamstyle.services.demo import scenes
 
 from streamstyle.messages import Frame
 from streamstyle.pose.cameras import View
@@ -18,7 +19,7 @@ from streamstyle.pose.joints import JOINT_NAMES
 from streamstyle.transport.publisher import Publisher
 
 expect = pytest.importorskip("playwright.sync_api").expect
-scenes = pytest.importorskip("streamstyle.services.monitor.demonstration", reason="needs the monitor extra")
+pytest.importorskip("aiohttp", reason="needs the monitor extra")
 
 ROWS = "button.track"
 COUNT_COLOUR = """(canvas, name) => {

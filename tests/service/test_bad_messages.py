@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from streamstyle.services.classifier import intake as intake_module
 from streamstyle.services.classifier.intake import Intake
-from streamstyle.services.logs import LineFormatter
+from streamstyle.services.classifier.logs import LineFormatter
 
 from streamstyle import Engine
 from streamstyle.limits import MAX_MESSAGE_BYTES, MAX_PART_BYTES, MAX_PEOPLE, MAX_SOURCES, MAX_TRACKS

@@ -15,7 +15,7 @@ def invoke(monkeypatch):
     unused = wire.free_endpoint()
     for name, endpoint in {"TO": unused, "FROM": unused, "FRAMES": ANY_PORT, "ESTIMATES": ANY_PORT}.items():
         monkeypatch.setenv(f"STREAMSTYLE_{name}", endpoint)
-    monkeypatch.setattr("streamstyle.services.logs.configure_logs", lambda *_: None)
+    monkeypatch.setattr("streamstyle.services.classifier.logs.configure_logs", lambda *_: None)
     return lambda *arguments: CliRunner().invoke(main, list(map(str, arguments)))
 
 

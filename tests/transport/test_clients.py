@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 import wire
 import zmq
-from streamstyle.services import pacing
+from streamstyle.services.replay import pacing
 
 from streamstyle import Estimate, Frame, InputError, Publisher, Subscriber
 from streamstyle.messages import END

@@ -10,7 +10,7 @@ import click
 from streamstyle.errors import InputError
 from streamstyle.transport.endpoints import ESTIMATES_ENDPOINT, FRAMES_ENDPOINT
 
-Command = Callable[..., Any]
+from .reading import Command
 
 MAX_SECONDS = 1_000_000  # ZeroMQ counts milliseconds in 32 bits
 

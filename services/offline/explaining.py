@@ -31,7 +31,7 @@ from streamstyle.pose.clip import Clip
 from streamstyle.reports.page import Html, check_page_target, write_page
 from streamstyle.reports.plots import require_plots
 
-from .progress import track
+from ..console.progress import track
 
 
 def is_model(path: Path) -> bool:

@@ -8,7 +8,7 @@ import click
 
 from streamstyle.errors import InputError
 
-from .input_options import Command
+from .reading import Command
 
 
 def training_options(command: Command) -> Command:

@@ -15,8 +15,8 @@ from streamstyle.formats.video import Progress
 from streamstyle.messages import Estimate
 from streamstyle.pose.cameras import View, film
 
-from .console.wording import describe_actions, describe_probability
-from .progress import track
+from ..console.progress import track
+from ..console.wording import describe_actions, describe_probability
 
 if TYPE_CHECKING:
     from streamstyle.engine.engine import Engine

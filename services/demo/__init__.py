@@ -1,0 +1,1 @@
+"""Simulated walkers through real processes, shown in a terminal or a browser."""

@@ -1,0 +1,1 @@
+"""Files through the engine, with no sockets: `classify` and `explain`."""

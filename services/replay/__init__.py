@@ -1,0 +1,1 @@
+"""Files to the service, at their own pace or faster."""
