@@ -82,5 +82,10 @@ def entry(function: Function) -> Function:
     return cast(Function, compiled)
 
 
+def as_python(function: Function) -> Function:
+    """A kernel's own source, for Python to call where speed does not matter."""
+    return cast(Function, cast(Any, function).py_func)
+
+
 def is_cached() -> bool:
     return any(Path(_CACHE_FOLDER).glob("*/*advance*.nbc"))

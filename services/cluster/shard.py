@@ -54,7 +54,7 @@ class Shard(Service):
             engine = Engine(self.models.loaded, rate=self.settings.rate)
         while self._closed:
             source, track = self._closed.pop()
-            engine._names.release(source, engine._names.give(source, track))
+            engine.retire_name(source, track)
         return engine
 
     def _serve(self) -> None:

@@ -130,6 +130,10 @@ class Engine:
         t, sample = float(state["seen_at"]), int(state["samples"]) - 1
         return Detail(1, source, track, t, action, sample, costs.round(DIGITS).tolist(), path.tolist())
 
+    def retire_name(self, source: str, track: str) -> None:
+        """Give no track this name, which an engine that this one replaces has used."""
+        self._names.release(source, self._names.give(source, track))
+
     def _run(self) -> list[Estimate]:
         intake, memory, counters = self._intake, self._memory, self._counters
         frames, values = np.frombuffer(intake.frames, s.FRAME), np.frombuffer(intake.values, np.float32)

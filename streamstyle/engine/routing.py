@@ -8,6 +8,7 @@ import math
 
 from streamstyle.compiled import Record, entry, kernel, step
 from streamstyle.engine import state as s
+from streamstyle.engine.matching import IGNORED, NEW, STRANGE_SECONDS, match_by_key, match_by_place
 from streamstyle.engine.tracks import (
     MAX_FRACTION,
     align_sample,
@@ -19,22 +20,15 @@ from streamstyle.engine.tracks import (
 from streamstyle.engine.verdicts import is_due, write_event
 from streamstyle.limits import MAX_SOURCE_TRACKS
 from streamstyle.pose.cleaning import read_pose
-from streamstyle.pose.following import STRANGER, distance_to, pair_nearest
 from streamstyle.pose.joints import JOINTS, Floats, Integers
 from streamstyle.pose.sampling import TIME_TOLERANCE, take_sample
 
-EXPIRY_SECONDS = 2.0
+EXPIRY_SECONDS = 2.0 + TIME_TOLERANCE
 MAX_LATENESS = 0.25  # a frame further behind its source's clock means that the clock restarted
 MIN_JOINTS = 2
 # A newcomer without an id is published after this many frames and STRANGE_SECONDS: trackers see people who are
-# not there. Until then it also yields to published tracks, so that a glitch cannot take over a person.
+# not there.
 MIN_FRAMES = 3
-NEWCOMER_COST = 0.5
-STRANGE_SECONDS = 0.3  # an id's detections may be someone else's for this long before the track is split
-SUSPECT_DISTANCE = 0.1  # from here on, see whether the tracker has exchanged two people's ids
-RIVAL_ADVANTAGE = 0.4
-STALENESS_COST = 0.1  # a second unseen; of two likely tracks, the fresher wins
-NEW, IGNORED = -1, -2
 
 
 @step
@@ -89,61 +83,15 @@ def are_pixels(values: Floats) -> bool:
 @kernel
 def read_people(work: Record, frame: Record, values: Floats, layout: Integers) -> int:
     """Fill `poses` and `rows` with the people of whom anything is seen."""
-    if frame.width != 1 and are_pixels(values[work.value : work.value + 3 * layout[JOINTS] * frame.people]):
+    if frame.width != 1 and are_pixels(values):
         frame.width = frame.height = 1
     people = 0
     for row in range(frame.people):
-        own = values[work.value + 3 * layout[JOINTS] * row :]
+        own = values[3 * layout[JOINTS] * row :]
         if read_pose(own, layout, frame.width, frame.height, work.poses[people]) >= MIN_JOINTS:
             work.rows[people] = row
             people += 1
     return people
-
-
-@kernel
-def match_by_place(work: Record, tracks: Record, people: int, live: int, t: float) -> None:
-    """Set `partner` to each person's place in `slots`, or NEW. Tracks with ids count: a tracker may skip them."""
-    for place in range(live):
-        track = tracks[work.slots[place]]
-        handicap = STALENESS_COST * abs(t - track.seen_at) + (0 if track.reports else NEWCOMER_COST)
-        for person in range(people):
-            work.distances[person, place] = distance_to(track, work.poses[person], t) + handicap
-    pair_nearest(work.distances, people, live, work.partner, work.taken)
-
-
-@kernel
-def is_someone_else(work: Record, tracks: Record, person: int, place: int, live: int, t: float) -> bool:
-    distance = distance_to(tracks[work.slots[place]], work.poses[person], t)
-    if SUSPECT_DISTANCE < distance < STRANGER:
-        for other in range(live):
-            rival = tracks[work.slots[other]]
-            if other != place and distance_to(rival, work.poses[person], t) < RIVAL_ADVANTAGE * distance:
-                return True
-    return distance >= STRANGER
-
-
-@kernel
-def match_by_key(work: Record, tracks: Record, people: int, live: int, t: float, keys: Integers) -> None:
-    """The same from ids. A track whose id has plainly passed to someone else is marked in `taken`."""
-    for place in range(live):
-        work.taken[place] = 0
-    for person in range(people):
-        place = 0
-        while place < live and work.keys[place] != keys[work.rows[person]]:
-            place += 1
-        work.partner[person] = place if place < live else NEW
-        if place == live:
-            continue
-        track = tracks[work.slots[place]]
-        if t <= track.seen_at:
-            continue
-        if not is_someone_else(work, tracks, person, place, live, t):
-            track.strange = False
-        elif not track.strange or t - track.strange_since < STRANGE_SECONDS:
-            track.strange_since = track.strange_since if track.strange else t
-            track.strange, work.partner[person] = True, IGNORED
-        else:
-            work.partner[person], work.taken[place] = NEW, 1
 
 
 @step
@@ -174,54 +122,72 @@ def step_track(memory: s.Memory, slot: int, person: int, frame: Record, opening:
         write_event(memory, slot, s.REPORT)
 
 
+@step
+def has_room(memory: s.Memory, frame: Record) -> bool:
+    """For the most events and new tracks that this frame could bring."""
+    work = memory.work[0]
+    touched = memory.sources[frame.source].tracks + max(frame.people, 0)
+    work.wanted_log = touched * len(memory.lanes) * s.MAX_FRAME_REPETITIONS if len(memory.log) else 0
+    work.wanted_events = 3 * touched + work.wanted_log
+    return bool(
+        work.events + work.wanted_events <= len(memory.events)
+        and work.logged + work.wanted_log <= len(memory.log)
+        and (work.free >= frame.people or not work.can_grow)
+    )
+
+
+@step
+def list_live_tracks(memory: s.Memory, source: Record, expired_before: float) -> int:
+    """Close the tracks last seen before that time, and put the rest in `work.slots`."""
+    work, live, slot = memory.work[0], 0, source.first_track
+    while slot >= 0:
+        track = memory.tracks[slot]
+        following = track.next_track
+        if track.seen_at < expired_before:
+            close_track(memory, source, slot)
+        else:
+            work.slots[live], work.keys[live] = slot, track.key
+            live += 1
+        slot = following
+    return live
+
+
+@step
+def take_frame(memory: s.Memory, frame: Record, values: Floats, keys: Integers, layout: Integers) -> None:
+    work, source = memory.work[0], memory.sources[frame.source]
+    ended = frame.people == s.END_OF_SOURCE
+    opening = source.clock == -math.inf or frame.t < source.clock - MAX_LATENESS
+    late = not opening and frame.t < source.clock
+    if not late or ended:
+        source.clock = -math.inf if ended else frame.t
+    live = list_live_tracks(memory, source, math.inf if ended or opening else frame.t - EXPIRY_SECONDS)
+
+    people = read_people(work, frame, values, layout)
+    if frame.keyed:
+        match_by_key(work, memory.tracks, people, live, frame.t, keys)
+        for place in range(live):
+            if work.taken[place]:
+                close_track(memory, source, work.slots[place])
+    else:
+        match_by_place(work, memory.tracks, people, live, frame.t)
+    for person in range(people):
+        place = work.partner[person]
+        slot = work.slots[place] if place >= 0 else IGNORED
+        if place == NEW and (frame.keyed or not late):
+            slot = open_track(memory, frame, person, keys[work.rows[person]] if frame.keyed else s.NO_KEY)
+        if slot >= 0:
+            step_track(memory, slot, person, frame, opening)
+
+
 @entry
 def advance(memory: s.Memory, frames: Record, values: Floats, keys: Integers, layouts: Integers) -> None:
     """Take frames from `work.frame` on, until they end or Python must empty the events or add slots."""
-    work, tracks = memory.work[0], memory.tracks
+    work = memory.work[0]
     while work.frame < len(frames):
         frame = frames[work.frame]
-        source = memory.sources[frame.source]
-        touched = source.tracks + max(frame.people, 0)
-        repetitions = touched * len(memory.lanes) * s.MAX_FRAME_REPETITIONS if len(memory.log) else 0
-        work.wanted_events, work.wanted_log = 3 * touched + repetitions, repetitions
-        if work.events + work.wanted_events > len(memory.events) or work.logged + repetitions > len(
-            memory.log
-        ):
+        if not has_room(memory, frame):
             return
-        if work.can_grow and work.free < frame.people:
-            return
-        work.frame += 1
-
-        opening = source.clock == -math.inf
-        over = frame.people == s.END_OF_SOURCE or frame.t < source.clock - MAX_LATENESS
-        late = not over and frame.t < source.clock
-        source.clock = -math.inf if frame.people == s.END_OF_SOURCE else source.clock if late else frame.t
-        live, slot = 0, source.first_track
-        while slot >= 0:
-            following = tracks[slot].next_track
-            if over or frame.t - tracks[slot].seen_at > EXPIRY_SECONDS + TIME_TOLERANCE:
-                close_track(memory, source, slot)
-            else:
-                work.slots[live], work.keys[live] = slot, tracks[slot].key
-                live += 1
-            slot = following
-
-        people = read_people(work, frame, values, layouts[frame.layout])
-        if not frame.keyed:
-            match_by_place(work, tracks, people, live, frame.t)
-        else:
-            match_by_key(work, tracks, people, live, frame.t, keys[work.key :])
-            for place in range(live):
-                if work.taken[place]:
-                    close_track(memory, source, work.slots[place])
-        for person in range(people):
-            place = work.partner[person]
-            slot = work.slots[place] if place >= 0 else IGNORED
-            if place == NEW and not (late and not frame.keyed):
-                key = keys[work.key + work.rows[person]] if frame.keyed else s.NO_KEY
-                slot = open_track(memory, frame, person, key)
-            if slot >= 0:
-                step_track(memory, slot, person, frame, opening)
-        if frame.people > 0:
-            work.value += frame.people * 3 * layouts[frame.layout, JOINTS]
-            work.key += frame.people * frame.keyed
+        people, layout = max(frame.people, 0), layouts[frame.layout]
+        end = work.value + people * 3 * layout[JOINTS]
+        take_frame(memory, frame, values[work.value : end], keys[work.key :], layout)
+        work.frame, work.value, work.key = work.frame + 1, end, work.key + people * frame.keyed

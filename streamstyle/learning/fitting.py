@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamstyle.compiled import as_python
 from streamstyle.engine import state
 from streamstyle.errors import InputError
 from streamstyle.learning.eigenstyles import DIMENSIONS, balanced_points, choose_dimensions, fit_eigenstyles
@@ -129,7 +130,7 @@ def cross_validate(
             scores[held] = discriminant.scores(features[held])
             distances[held] = discriminant.distances(features[held])
         lasting, passing = usual_distances(distances, evidence)
-        scores *= trust.py_func((lasting + passing / evidence) / (distances + 1e-9))[:, None]  # type: ignore[attr-defined]
+        scores *= as_python(trust)((lasting + passing / evidence) / (distances + 1e-9))[:, None]
         gain, patience, floor, loss = fit_sharpness(scores, counts, labels, weights, len(set(rows.people)))
         trials.append((loss, shrinkage, Calibration(gain, patience, floor, lasting, passing)))
     return min(trials)[1:]

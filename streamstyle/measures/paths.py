@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from streamstyle.compiled import Fields, Record, inline, kernel, step
+from streamstyle.compiled import Fields, Record, as_python, inline, kernel, step
 from streamstyle.pose.joints import JOINTS, Floats
 from streamstyle.pose.sampling import HISTORY, centred_sample
 
@@ -31,7 +31,7 @@ PATH_WORK: Fields = [
 def basis_at(phases: Floats, cyclic: bool) -> Floats:
     """(phases, TERMS)."""
     basis = np.empty((len(phases), TERMS))
-    fill_basis.py_func(np.asarray(phases, float), len(phases), cyclic, basis)  # type: ignore[attr-defined]
+    as_python(fill_basis)(np.asarray(phases, float), len(phases), cyclic, basis)
     return basis
 
 
