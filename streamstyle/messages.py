@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from streamstyle.errors import InputError
+from streamstyle.pose.skeletons import locate_joints
 
 State = Literal["warming_up", "no_action", "uncertain", "decided"]
 NestedJoints = list[list[list[float | None] | None]]
@@ -43,11 +44,13 @@ class Frame(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
         recorded: bool | None = None,
     ) -> "Frame":
         """A frame from an array of (people, joints, 2 or 3), or (joints, 2 or 3) for one person."""
+        skeleton = skeleton if isinstance(skeleton, str) else tuple(map(str, skeleton))
+        count = locate_joints(skeleton)[0] if isinstance(skeleton, str) else len(skeleton)
         return cls(
             1,
             float(t),
-            skeleton if isinstance(skeleton, str) else tuple(map(str, skeleton)),
-            pack_joints(joints),
+            skeleton,
+            _pack_joints(joints, count),
             None if ids is None else tuple(map(_plain_id, ids)),
             seq,
             None if size is None else (float(size[0]), float(size[1])),
@@ -65,7 +68,7 @@ def _plain_id(person: object) -> int | str:
     return str(person)
 
 
-def pack_joints(joints: ArrayLike) -> bytes:
+def _pack_joints(joints: ArrayLike, count: int) -> bytes:
     """Little-endian float32 of x, y and confidence; the confidence is 1 where none is given."""
     try:
         array = np.asarray(joints, "<f4")
@@ -73,6 +76,8 @@ def pack_joints(joints: ArrayLike) -> bytes:
         raise InputError(f"joints must be an array of numbers: {error}", "joints") from error
     if array.size and (array.ndim not in (2, 3) or array.shape[-1] not in (2, 3)):
         raise InputError(f"joints must be people x joints x (2 or 3), not {array.shape}", "joints")
+    if array.size and array.shape[-2] != count:
+        raise InputError(f"the skeleton has {count} joints, not {array.shape[-2]}", "joints")
     if array.size and array.shape[-1] == 2:
         array = np.concatenate([array, np.ones_like(array[..., :1])], axis=-1)
     return array.tobytes()

@@ -9,8 +9,9 @@ ROOT = Path(__file__).parents[1]
 # A part may import only those in the layers before its own.
 LAYERS = [
     {"errors", "limits", "compiled"},
-    {"names", "extras", "messages"},
+    {"names", "extras"},
     {"frame_checks", "pose", "reports"},
+    {"messages"},
     {"alignment", "video", "transport"},
     {"measures", "formats"},
     {"model"},

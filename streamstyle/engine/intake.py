@@ -10,15 +10,14 @@ import numpy as np
 
 from streamstyle.engine.state import END_OF_SOURCE, FRAME
 from streamstyle.errors import InputError
-from streamstyle.limits import MAX_JOINTS, MAX_PEOPLE, MAX_SKELETONS, MAX_SOURCES
+from streamstyle.frame_checks import JOINT_BYTES, MAX_TIME, check_crowd, checked_ids, checked_size
+from streamstyle.limits import MAX_JOINTS, MAX_SKELETONS, MAX_SOURCES
 from streamstyle.messages import Frame, NestedJoints
 from streamstyle.names import check_name
 from streamstyle.pose.clip import Clip
 from streamstyle.pose.joints import JOINT_NAMES, JOINTS
 from streamstyle.pose.skeletons import locate_joints
 
-JOINT_BYTES = 12
-MAX_TIME = 1e12  # seconds; a later timestamp is in another unit, and float64 would blur its frames
 MAX_CACHED_CHARACTERS = 4 << 20  # of the remembered skeletons' names
 _pack_pair, _pack_triple = struct.Struct("<2f").pack, struct.Struct("<3f").pack
 CERTAIN = struct.pack("<f", 1)
@@ -152,30 +151,8 @@ class Intake:
         return found
 
 
-def check_crowd(people: int) -> None:
-    if people > MAX_PEOPLE:
-        raise InputError(f"{people} people in a frame; the limit is {MAX_PEOPLE}", "too_many_people")
-
-
 def packed_keys(names: Iterable[str]) -> bytes:
     return array("q", map(hash, names)).tobytes()
-
-
-def checked_size(size: tuple[float, float]) -> tuple[float, float]:
-    if not (1 < size[0] < 1e6 and 1 < size[1] < 1e6):
-        raise InputError(f"size must be the image's width and height in pixels, not {size}", "size")
-    return size
-
-
-def checked_ids(ids: tuple[int | str, ...]) -> list[str]:
-    names = []
-    for person in ids:
-        if isinstance(person, str):
-            check_name(person, "the id")
-        names.append(str(person))
-    if len(names) > 1 and len(set(names)) < len(names):
-        raise InputError("two people in a frame have the same id", "ids")
-    return names
 
 
 def flatten_lists(people: NestedJoints, count: int) -> bytes:

@@ -9,7 +9,6 @@ from time import monotonic
 from typing import Self
 
 import msgspec
-import numpy as np
 import zmq
 from numpy.typing import ArrayLike
 
@@ -116,8 +115,6 @@ class Publisher:
         frame = Frame.of(t, joints, self._skeleton, ids=ids, size=self._size)
         if not abs(float(t)) < MAX_TIME:
             raise InputError(f"t must be the capture time in seconds, not {t}", "time")
-        if frame.joints and (count := np.shape(joints)[-2]) != self._joint_count:
-            raise InputError(f"the skeleton has {self._joint_count} joints, not {count}", "joints")
         people = len(frame.joints or b"") // (self._joint_count * JOINT_BYTES)
         check_crowd(people)
         if frame.ids is not None and len(checked_ids(frame.ids)) != people:

@@ -99,8 +99,12 @@ def test_looking_does_not_change_the_estimates():
 
 BAD = {
     "time": [Frame(1, t, JOINT_NAMES, b"") for t in (None, math.nan, math.inf, 1.8e15)],
-    "skeleton": [Frame.of(0, POSE, "coco99"), Frame(1, 0.0, None, POSE.tobytes())],
-    "joints": [Frame.of(0, POSE, "coco17"), Frame(1, 0.0, "coco17", [[[1.0]] * 17]), Frame(1, 0.0, "coco17")],
+    "skeleton": [Frame(1, 0.0, "coco99", POSE.tobytes()), Frame(1, 0.0, None, POSE.tobytes())],
+    "joints": [
+        Frame(1, 0.0, "coco17", bytes(13 * 12)),
+        Frame(1, 0.0, "coco17", [[[1.0]] * 17]),
+        Frame(1, 0.0, "coco17"),
+    ],
     "ids": [Frame.of(0, POSE, JOINT_NAMES, ids=[1, 2]), Frame.of(0, [POSE] * 2, JOINT_NAMES, ids=[1, "1"])],
     "name": [Frame.of(0, POSE, JOINT_NAMES, ids=[name]) for name in ("a/b", "", "\x1b[0m", "x" * 129)],
     "size": [Frame.of(0, POSE, JOINT_NAMES, size=(0, math.nan))],

@@ -100,5 +100,5 @@ def test_appended_ultralytics_frames_cannot_be_told_apart(path, flat, tmp_path):
 def test_a_clip_is_never_unpickled(path, flat):
     with path.open("wb") as file:
         np.savez(file, joints=flat, names=np.array([print] * 13, object), fps=FPS)
-    with pytest.raises(InputError, match="arrays cannot be read"):
+    with pytest.raises(InputError, match="holds Python objects"):
         read_clip(path)

@@ -179,6 +179,12 @@ def test_a_publisher_refuses_a_frame_that_the_service_would(joints, fields, caus
         publisher.send(joints, **fields)
 
 
+@pytest.mark.parametrize("skeleton", ["coco17", [f"joint{index}" for index in range(17)]])
+def test_a_frame_of_too_many_joints_is_not_taken_for_several_people(skeleton):
+    with pytest.raises(InputError, match="17 joints, not 136"):
+        Frame.of(0, np.ones((136, 2)), skeleton)
+
+
 def test_a_subscriber_refuses_a_topic_that_nothing_is_published_on():
     with pytest.raises(InputError, match="estimate/<source>/"):
         Subscriber(wire.free_endpoint(), "door")
