@@ -22,9 +22,9 @@ from streamstyle.transport.status import ModelInfo, Status
 
 from .extras import Extras
 from .inlet import BATCH_SECONDS, Inlet
-from .intake import Intake
 from .outlet import Outlet
 from .overload import Governor
+from .reception import Reception
 from .settings import Settings
 from .source import SET_ASIDE, THINNED
 
@@ -73,7 +73,7 @@ class Service:
         self._alarm, self._alarm_button = map(stack.enter_context, socket.socketpair())
         self._alarm_button.setblocking(False)
         self._extras = Extras(self._outlet)
-        self._intake = Intake(self._load_engine())
+        self._reception = Reception(self._load_engine())
         if settings.record:
             self._recording = stack.enter_context(closing(RecordingWriter(settings.record)))
         self._inlet = stack.enter_context(
@@ -91,7 +91,7 @@ class Service:
                 extra={
                     "frames": self.frames_endpoint,
                     "estimates": self.estimates_endpoint,
-                    "model": self._intake.engine.model_id,
+                    "model": self._reception.engine.model_id,
                 },
             )
             self._serve()
@@ -99,7 +99,7 @@ class Service:
             while self._step() < deadline and (not self._inlet.is_drained or self._inlet.socket.poll(10)):
                 pass
             self._close_tracks()
-            self._intake.sources.clear()
+            self._reception.sources.clear()
             self._send_status()
             log.info("stopped", extra=msgspec.structs.asdict(self.status.frames))
 
@@ -123,9 +123,9 @@ class Service:
             now = self._step()
             if not inlet.is_drained or now - began > BATCH_SECONDS:
                 inlet.adapt(now - began)
-                sources = self._intake.sources.values()
+                sources = self._reception.sources.values()
                 if aside := self._governor.after_full_batch(sources, now - began, now):
-                    self._intake.end_tracks(aside)
+                    self._reception.end_tracks(aside)
             if now >= self._ticked + TICK_SECONDS:
                 self._tick(now)
             if inlet.is_drained or now > listened + LISTEN_SECONDS:
@@ -143,23 +143,23 @@ class Service:
 
     def _step(self) -> float:
         """One batch. Returns the time at its end."""
-        intake = self._intake
-        topics, bodies = self._inlet.read(intake.rejections.add)
-        intake.take(topics, bodies, monotonic())
+        reception = self._reception
+        topics, bodies = self._inlet.read(reception.rejections.add)
+        reception.take(topics, bodies, monotonic())
         self._publish()
         return monotonic()
 
     def _publish(self) -> None:
-        intake, outlet = self._intake, self._outlet
-        if copies := intake.copies:
+        reception, outlet = self._reception, self._outlet
+        if copies := reception.copies:
             self._record(copies)
             if outlet.frame_prefixes:
                 outlet.send_frames(copies)
             copies.clear()
-        if estimates := intake.engine.flush():
+        if estimates := reception.engine.flush():
             outlet.send_estimates(estimates)
             if outlet.detail_prefixes:
-                self._extras.send_details(intake.engine, estimates)
+                self._extras.send_details(reception.engine, estimates)
 
     def _attend(self, ready: set[object]) -> None:
         """Everything that is not frames: subscribers, and word from other threads."""
@@ -173,20 +173,20 @@ class Service:
         self._extras.note(joiners)
         if joiners.status:
             self._send_status()
-        self._extras.send_current(self._intake.engine)
+        self._extras.send_current(self._reception.engine)
 
     def _tick(self, now: float) -> None:
         self._busy = max(0.0, 1 - self._idle / (now - self._ticked))
-        self._governor.tick(self._intake.sources.values(), self._busy, self._longest_run, now)
+        self._governor.tick(self._reception.sources.values(), self._busy, self._longest_run, now)
         self._ticked, self._idle, self._longest_run = now, 0.0, 0.0
-        self._intake.close_silent(self.settings.silence)
-        self._intake.rejections.tick(now)
+        self._reception.close_silent(self.settings.silence)
+        self._reception.rejections.tick(now)
         self._inlet.redial()
         self._publish()
         self._send_status()
 
     def _choose_copies(self) -> None:
-        self._intake.copies = [] if self._recording or self._outlet.frame_prefixes else None
+        self._reception.copies = [] if self._recording or self._outlet.frame_prefixes else None
 
     def _record(self, copies: list[tuple[str, Frame]]) -> None:
         if self._recording:
@@ -200,7 +200,7 @@ class Service:
                 self._recording = None
 
     def _close_tracks(self) -> None:
-        self._intake.end_tracks(self._intake.sources.values())
+        self._reception.end_tracks(self._reception.sources.values())
         self._publish()
 
     def _load_engine(self) -> Engine:
@@ -216,10 +216,10 @@ class Service:
 
     def _swap(self, engine: Engine) -> None:
         """Evidence does not carry over between models, so tracks close, unless nothing has changed."""
-        is_changed = engine.model_id != self._intake.engine.model_id
+        is_changed = engine.model_id != self._reception.engine.model_id
         if is_changed:
             self._close_tracks()
-            self._intake.engine = engine
+            self._reception.engine = engine
         log.info("reloaded", extra={"model": engine.model_id, "changed": is_changed})
         self._send_status()
 
@@ -232,8 +232,8 @@ class Service:
         self._outlet.send_status(self.status)
 
     def _describe(self) -> Status:
-        engine, counts = self._intake.engine, self._intake.counts
-        restraints = [source.restraint for source in self._intake.sources.values()]
+        engine, counts = self._reception.engine, self._reception.counts
+        restraints = [source.restraint for source in self._reception.sources.values()]
         return Status(
             v=1,
             models=tuple(

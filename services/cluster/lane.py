@@ -11,7 +11,7 @@ import zmq
 from streamstyle.transport.keys import ClientKeys
 from streamstyle.transport.sockets import MORE, Context, Socket, connect, fast_send, open_socket
 
-from ..classifier.intake import UNREADABLE, Envelope
+from ..classifier.reception import UNREADABLE, Envelope
 from .plan import HOP_BUFFER
 
 STALE_SECONDS = 0.5  # a live frame that has waited this long is skipped

@@ -9,9 +9,9 @@ import pytest
 import wire
 from hypothesis import given
 from hypothesis import strategies as st
-from streamstyle.services.classifier import intake as intake_module
-from streamstyle.services.classifier.intake import Intake
+from streamstyle.services.classifier import reception as reception_module
 from streamstyle.services.classifier.logs import LineFormatter
+from streamstyle.services.classifier.reception import Reception
 
 from streamstyle import Engine
 from streamstyle.limits import MAX_MESSAGE_BYTES, MAX_PART_BYTES, MAX_PEOPLE, MAX_SOURCES, MAX_TRACKS
@@ -100,39 +100,39 @@ def engine():
     return Engine()
 
 
-def take(intake, *frames, topic=b"pose/a/"):
-    intake.take([topic] * len(frames), [msgpack.packb(frame) for frame in frames], 0.0)
+def take(reception, *frames, topic=b"pose/a/"):
+    reception.take([topic] * len(frames), [msgpack.packb(frame) for frame in frames], 0.0)
 
 
 def test_gaps_in_seq_are_lost_unless_the_frames_came_and_were_rejected(engine):
-    intake = Intake(engine)
-    take(intake, *({**GOOD, "seq": seq} for seq in (5, 6, 9)))
-    assert intake.counts.lost == 2
-    take(intake, {**GOOD, "seq": 10, "t": "bad"}, {**GOOD, "seq": 11})
-    take(intake, *({**GOOD, "seq": seq} for seq in (0, 1, 2**64 - 1, -(2**63))))
-    assert intake.counts.lost == 2
+    reception = Reception(engine)
+    take(reception, *({**GOOD, "seq": seq} for seq in (5, 6, 9)))
+    assert reception.counts.lost == 2
+    take(reception, {**GOOD, "seq": 10, "t": "bad"}, {**GOOD, "seq": 11})
+    take(reception, *({**GOOD, "seq": seq} for seq in (0, 1, 2**64 - 1, -(2**63))))
+    assert reception.counts.lost == 2
 
 
 def test_the_limit_on_sources_is_not_used_up_by_rubbish(engine, monkeypatch):
-    monkeypatch.setattr(intake_module, "MAX_SOURCES", 3)
-    intake = Intake(engine)
+    monkeypatch.setattr(reception_module, "MAX_SOURCES", 3)
+    reception = Reception(engine)
     for index in range(10):
-        take(intake, "rubbish", topic=b"pose/junk%d/" % index)
+        take(reception, "rubbish", topic=b"pose/junk%d/" % index)
     for index in range(5):
-        take(intake, GOOD, topic=b"pose/%d/" % index)
-    take(intake, {"v": 1, "end": True}, topic=b"pose/0/")
-    take(intake, GOOD, topic=b"pose/4/")
-    assert (intake.counts.taken, intake.counts.rejected) == (4, {"fields": 10, "too_many_sources": 2})
+        take(reception, GOOD, topic=b"pose/%d/" % index)
+    take(reception, {"v": 1, "end": True}, topic=b"pose/0/")
+    take(reception, GOOD, topic=b"pose/4/")
+    assert (reception.counts.taken, reception.counts.rejected) == (4, {"fields": 10, "too_many_sources": 2})
 
 
 @pytest.mark.parametrize("as_json", [False, True])
 def test_rejections_are_logged_sparingly_and_cannot_forge_a_line(engine, caplog, as_json):
-    intake = Intake(engine)
+    reception = Reception(engine)
     with caplog.at_level(logging.WARNING):
         for index in range(1000):
-            take(intake, GOOD, topic=f"pose/x\n\x1b[2J\u2028\x9b level=error {index}/".encode())
-        take(intake, {"v": 2}, topic=b"pose/door/")
-        intake.rejections.tick(math.inf)
+            take(reception, GOOD, topic=f"pose/x\n\x1b[2J\u2028\x9b level=error {index}/".encode())
+        take(reception, {"v": 2}, topic=b"pose/door/")
+        reception.rejections.tick(math.inf)
     lines = [LineFormatter(as_json).format(record) for record in caplog.records]
     assert len(lines) == 5 and all(line.isprintable() for line in lines)
     assert "door" in lines[3] and "fields" in lines[3] and "997" in lines[4]
@@ -161,9 +161,9 @@ def test_fuzzed_walks_are_accounted_for_and_give_finite_estimates(engine, walk, 
     for index, change, offset, noise in edits:
         body = msgpack.packb({**frames[index], **change})
         bodies[index] = body[:offset] + noise + body[offset + len(noise) :] if offset % 2 else body
-    intake = Intake(engine)
-    intake.take([b"pose/fuzz/"] * len(bodies), bodies, 0.0)
-    counts = intake.counts
+    reception = Reception(engine)
+    reception.take([b"pose/fuzz/"] * len(bodies), bodies, 0.0)
+    counts = reception.counts
     assert counts.taken + counts.ends + sum(counts.rejected.values()) == len(bodies)
     assert "internal" not in counts.rejected
     for estimate in [*engine.flush(), *engine.close()]:

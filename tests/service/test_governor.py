@@ -1,11 +1,11 @@
-"""The overload policy on a simulated clock, with the real intake and an engine that only costs time."""
+"""The overload policy on a simulated clock, with the real reception and an engine that only costs time."""
 
 import math
 
 import msgpack
 import pytest
-from streamstyle.services.classifier.intake import Intake
 from streamstyle.services.classifier.overload import Governor
+from streamstyle.services.classifier.reception import Reception
 from streamstyle.services.classifier.source import FULL, SET_ASIDE, THINNED, Source
 
 SOURCES, FPS = 60, 30
@@ -19,7 +19,7 @@ class Site:
         self.cost, self.queue, self.clock = factor / (SOURCES * FPS), queue, clock
         self.now = self.idle = self.ticked = self.worst_wait = 0.0
         self.next = 0
-        self.intake, self.governor = Intake(self), Governor(0.0)
+        self.reception, self.governor = Reception(self), Governor(0.0)
         self.cut = set()
 
     def push(self, source, frame):
@@ -29,7 +29,7 @@ class Site:
             self.now += self.cost * (1 - SKIP_COST)
 
     def run(self, seconds):
-        stop, sources = self.now + seconds, self.intake.sources.values()
+        stop, sources = self.now + seconds, self.reception.sources.values()
         while self.now < stop:
             began, arrived = self.now, int(self.now * SOURCES * FPS)
             self.next = max(self.next, arrived - self.queue)
@@ -37,11 +37,11 @@ class Site:
                 seq, source = divmod(self.next, SOURCES)
                 sent, self.next = self.next / (SOURCES * FPS), self.next + 1
                 body = msgpack.packb({"v": 1, "t": self.clock(source, sent), "seq": seq})
-                self.intake.take([b"pose/%d/" % source], [body], began)
+                self.reception.take([b"pose/%d/" % source], [body], began)
                 self.now += self.cost * SKIP_COST
                 self.worst_wait = max(self.worst_wait, self.now - sent)
             if self.now >= began + 0.01:
-                self.intake.end_tracks(self.governor.after_full_batch(sources, self.now - began, self.now))
+                self.reception.end_tracks(self.governor.after_full_batch(sources, self.now - began, self.now))
             else:
                 self.now, self.idle = self.now + 0.002, self.idle + 0.002
             if self.now >= self.ticked + 1:
@@ -77,9 +77,9 @@ def test_everything_returns_when_there_is_room():
 def test_losses_show_overload_where_short_queues_hide_the_lag():
     site = Site(2, queue=100)
     site.run(2)
-    lost = site.intake.counts.lost
+    lost = site.reception.counts.lost
     site.run(5)
-    assert site.intake.counts.skipped and site.intake.counts.lost == lost > 0
+    assert site.reception.counts.skipped and site.reception.counts.lost == lost > 0
 
 
 @pytest.mark.parametrize("clock", [lambda t: t / 2, lambda t: t % 2, lambda t: 5.0, lambda t: t * 1000])

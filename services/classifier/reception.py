@@ -36,7 +36,7 @@ _decode_frame = msgspec.msgpack.Decoder(Frame).decode
 _decode_envelope = msgspec.msgpack.Decoder(Envelope).decode
 
 
-class Intake:
+class Reception:
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
         self.sources: dict[bytes, Source] = {}  # by topic
