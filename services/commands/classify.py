@@ -41,6 +41,6 @@ def classify(
         for estimate in classifier.classify(files):
             print(json.dumps(asdict(estimate)))
     elif estimates := list(classifier.classify(files)):
-        print_table(estimates)
+        print_table(estimates, classifier.knows_walking)
     if classifier.problems:
         raise InputError("\n".join(classifier.problems))

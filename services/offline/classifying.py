@@ -46,6 +46,10 @@ class Classifier:
 
         return Engine(self._models)
 
+    @property
+    def knows_walking(self) -> bool:
+        return any(model.action == "walk" for model in self._engine.models)
+
     def classify(self, files: Sequence[Path]) -> Iterator[Estimate]:
         sources = list(zip(files, source_names(files), strict=True))
         many = len(files) > 1
@@ -81,7 +85,16 @@ class Classifier:
         yield from (estimate for estimate in engine.close() if estimate.final)
 
 
-def print_table(estimates: Sequence[Estimate]) -> None:
+def _why_not_decided(estimate: Estimate, knows_walking: bool) -> str:
+    reason = estimate.reason or ""
+    advice = ADVICE.get(reason, reason.replace("_", " "))
+    # Gestures can pass for another action; what the user can put right is that nobody walked.
+    if reason == "no_classifier" and knows_walking and not estimate.actions.get("walk"):
+        return f"not walking, and {advice}"
+    return advice
+
+
+def print_table(estimates: Sequence[Estimate], knows_walking: bool) -> None:
     from rich.console import Console
     from rich.table import Column, Table
     from rich.text import Text
@@ -89,14 +102,13 @@ def print_table(estimates: Sequence[Estimate]) -> None:
     headings = ("Source", "Track", "Estimate", "Probability", "Seen", "Why not decided")
     table = Table(*(Column(heading, overflow="fold") for heading in headings), box=None, pad_edge=False)
     for estimate in estimates:
-        reason = estimate.reason or ""
         cells = (
             estimate.source,
             estimate.track,
             estimate.label or ("uncertain" if estimate.probability else "none"),
             describe_probability(estimate.probability),
             describe_actions(estimate),
-            ADVICE.get(reason, reason.replace("_", " ")),
+            _why_not_decided(estimate, knows_walking),
         )
         table.add_row(*(Text(printable(cell)) for cell in cells))
     console = Console()
