@@ -58,7 +58,6 @@ def spread_row(name, results):
         name,
         number(np.mean(accuracies)),
         each,
-        number(np.mean([own.auc for own in results])),
         percent(decided),
     ]
 
@@ -99,8 +98,12 @@ def main(data, sweeps, repeats, everything):
         for sweep in SWEEPS:
             worse |= found.by[sweep.replace("-", "_")]
         table = tables.comparison_table("Worse input", worse)
-        rows = [[*row, number(third[row[0]].balanced_accuracy)] for row in table.rows]
-        print_table(replace(table, header=[*table.header, "Untouched third"], rows=rows))
+        rows = [[*table.header, "Untouched third"]]
+        rows += [[*row, number(third[row[0]].balanced_accuracy)] for row in table.rows]
+        header, *rows = (
+            [cell for cell, name in zip(row, rows[0], strict=True) if name != "AUC"] for row in rows
+        )
+        print_table(replace(table, header=header, rows=rows))
 
     if seeds := range(1, (repeats or 4 * everything) + 1):
         rows = []
@@ -110,9 +113,7 @@ def main(data, sweeps, repeats, everything):
         ):
             runs = [trials_of(relabel(examples, seed), Settings(seed=seed))[BENCHMARK.name] for seed in seeds]
             rows.append(spread_row(name, [figures_of(run, classes) for run in runs]))
-        print_table(
-            Table("Other folds and cameras", ["", "Balanced accuracy", "Each run", "AUC", "Decided"], rows)
-        )
+        print_table(Table("Other folds and cameras", ["", "Balanced accuracy", "Each run", "Decided"], rows))
     for name in OTHER_BENCHMARKS if everything else ():
         environment = os.environ | {"STREAMSTYLE_DATA": str(data)}
         subprocess.run(
