@@ -2,7 +2,6 @@
 the same folds, and settings, threshold and calibration chosen on held-out people of the training folds."""
 
 import os
-from dataclasses import replace
 from functools import partial
 from itertools import combinations
 
@@ -16,11 +15,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.class_weight import compute_sample_weight
 
-from streamstyle.learning.observations import body_height, with_noise
+from streamstyle.learning.observations import body_height, training_view
 from streamstyle.learning.references import mirror_image, poses_at
-from streamstyle.learning.trackers import TRAINING_TRACKERS, as_another_tracker
 from streamstyle.learning.training import CAMERAS
-from streamstyle.pose.cameras import View, film
 from streamstyle.pose.joints import BONES, OPPOSITE
 from streamstyle.pose.sampling import SAMPLE_RATE
 
@@ -34,11 +31,8 @@ def training_views(examples):
     cameras = CAMERAS["resection"]
     for index, example in enumerate(examples):
         for camera in range(cameras):
-            clip, rng = example.clip, np.random.default_rng([0, index, camera])
-            if (camera + index) % 2:
-                clip = as_another_tracker(clip, rng, TRAINING_TRACKERS)
-            view = replace(View.random(rng), azimuth=360 * (camera + rng.uniform()) / cameras)
-            yield index, with_noise(film(clip, view), rng)
+            rng = np.random.default_rng([0, index, camera])
+            yield index, training_view(example.clip, camera, cameras, (camera + index) % 2 == 1, rng)
 
 
 def normalised(clip):

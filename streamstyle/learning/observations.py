@@ -94,6 +94,16 @@ def main_repetitions(engine: Engine, clip: Clip) -> list[Floats]:
     return [repetition.row for repetition in found if repetition.track == main[0][0]]
 
 
+def training_view(clip: Clip, camera: int, cameras: int, altered: bool, rng: np.random.Generator) -> Clip:
+    """A 3D clip from one of several cameras spread around it; a 2D clip as it is."""
+    if not clip.is_3d:
+        return clip
+    if altered:
+        clip = as_another_tracker(clip, rng, TRAINING_TRACKERS)
+    view = replace(View.random(rng), azimuth=360 * (camera + rng.uniform()) / cameras)
+    return with_noise(film(clip, view), rng)
+
+
 def observe(
     examples: Sequence[Example],
     model: Model,
@@ -116,12 +126,7 @@ def observe(
         index, camera, total = job
         clip, rng = examples[index].clip, np.random.default_rng([seed, index, camera])
         altered = clip.is_3d and other_trackers and (camera + index) % 2
-        if clip.is_3d:
-            if altered:
-                clip = as_another_tracker(clip, rng, TRAINING_TRACKERS)
-            view = replace(View.random(rng), azimuth=360 * (camera + rng.uniform()) / total)
-            clip = with_noise(film(clip, view), rng)
-        rows = main_repetitions(engine, clip)
+        rows = main_repetitions(engine, training_view(clip, camera, total, bool(altered), rng))
         if altered and rows and model.measure == "resection":
             bias = rng.normal(0, TRACKER_BIAS, len(rows[0]) - state.LOG_RAW - WHOLE_BODY_FEATURES)
             for row in rows:
