@@ -1,5 +1,6 @@
 """From a frame being sent to its estimate arriving, against a bare relay under the same load; and idling."""
 
+import gc
 import time
 
 import numpy as np
@@ -21,6 +22,7 @@ def percentiles(cameras, process):
 
 
 def main():
+    gc.disable()  # a collection in this process would stop the cameras and the consumer, for relay and service alike
     most = capacity(interleaved(Shape(), 2000, 120))
     rows = []
     for name, count in (("half of capacity", int(most / 2 / FPS)), ("100 cameras", 100)):

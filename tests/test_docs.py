@@ -30,7 +30,8 @@ def blocks(page, language):
 
 
 def commands(page):
-    lines = re.findall(r"^ *streamstyle (.*)", PAGES[page].read_text().replace("\\\n", " "), re.MULTILINE)
+    code = "".join(blocks(page, "sh") + re.findall(r"^    .*\n", PAGES[page].read_text(), re.MULTILINE))
+    lines = re.findall(r"^ *streamstyle (.*)", code.replace("\\\n", " "), re.MULTILINE)
     return [shlex.split(line, comments=True) for line in lines]
 
 

@@ -1,17 +1,16 @@
 """Track names: the tracker's id, with a suffix if that id has named a track of the source before."""
 
-from collections import OrderedDict
-
 from streamstyle.limits import MAX_NAME_LENGTH
 
-REMEMBERED_NAMES = 1 << 17  # the least recently used are forgotten; over twice the tracks that can be live
+REMEMBERED_NAMES = 1 << 15  # at least this many of the latest; twice as many at most, in about 6 MB
 
 
 class TrackNames:
     """Holds only hashes and counts, so no id outlives its track."""
 
     def __init__(self) -> None:
-        self._uses: OrderedDict[int, int] = OrderedDict()
+        self._uses: dict[int, int] = {}
+        self._older_uses: dict[int, int] = {}
         self._live: set[tuple[str, str]] = set()
 
     def give(self, source: str, person: str | None) -> str:
@@ -32,7 +31,7 @@ class TrackNames:
 
     def _use(self, source: str, name: str | None) -> int:
         key = hash((source, name))
-        uses = self._uses[key] = self._uses.pop(key, 0) + 1
-        if len(self._uses) > REMEMBERED_NAMES:
-            self._uses.popitem(last=False)
+        uses = self._uses[key] = (self._uses.get(key) or self._older_uses.get(key, 0)) + 1
+        if len(self._uses) >= REMEMBERED_NAMES:
+            self._older_uses, self._uses = self._uses, {}
         return uses

@@ -5,7 +5,7 @@ import pytest
 from motions import finals, frames_of, joined, moved, stream, walker
 
 from streamstyle import Engine, Frame
-from streamstyle.engine.naming import TrackNames
+from streamstyle.engine.naming import REMEMBERED_NAMES, TrackNames
 from streamstyle.formats.options import ReadOptions
 from streamstyle.formats.reading import read_clip
 from streamstyle.pose.cameras import View, film
@@ -146,3 +146,12 @@ def test_a_tracker_may_skip_its_ids_now_and_then():
     frames = frames_of(WOMAN, ids=[4])
     frames[9::10] = frames_of(WOMAN)[9::10]
     assert stream(Engine(), frames) == stream(Engine(), frames_of(WOMAN, ids=[4]))
+
+
+def test_only_the_latest_names_are_remembered_but_a_live_one_is_never_given_twice():
+    names = TrackNames()
+    names.give("cam", "live")
+    for person in range(3 * REMEMBERED_NAMES):
+        names.release("cam", names.give("cam", str(person)))
+    recent = str(2 * REMEMBERED_NAMES + 1)
+    assert [names.give("cam", person) for person in ("0", recent, "live")] == ["0", f"{recent}~2", "live~2"]
