@@ -10,9 +10,8 @@ from streamstyle.engine import state as s
 from streamstyle.errors import InputError
 from streamstyle.limits import MAX_MODELS, MAX_SOURCES, MAX_TRACKS
 from streamstyle.measures.homology import fill_homology_table
-from streamstyle.measures.matrices import MATRIX_FEATURES
 from streamstyle.measures.resection import fill_resection_table
-from streamstyle.measures.residuals import mirror_signs, path_coefficients, residual_feature_count
+from streamstyle.measures.residuals import mirror_signs, path_coefficients
 from streamstyle.model.model import Model
 from streamstyle.model.reference import flatten
 from streamstyle.model.scoring import MAX_FEATURES, fill_scorer
@@ -22,9 +21,8 @@ FIRST_EVENTS = 1024
 FIRST_LOG_ROWS = 256
 GROWTH = 1.25
 HOMOLOGY_LENIENCY = 0.4  # its cost rows are noisier, so a true path stands out less
-EMPHASIS = (
-    4.0  # of a transition's motion over its poses, so that a person's build does not steer the alignment
-)
+# Of a transition's motion over its poses, so that a person's build does not steer the alignment.
+EMPHASIS = 4.0
 
 
 def shared_classes(models: Sequence[Model]) -> tuple[str, ...]:
@@ -35,12 +33,6 @@ def shared_classes(models: Sequence[Model]) -> tuple[str, ...]:
         listed = "; ".join(f"{model.name} has {', '.join(model.classes)}" for model in classifying)
         raise InputError(f"models loaded together must have the same classes: {listed}")
     return classifying[0].classes if classifying else ()
-
-
-def raw_feature_count(model: Model) -> int:
-    return (
-        MATRIX_FEATURES if model.measure == "homology" else residual_feature_count(model.reference.symmetric)
-    )
 
 
 def fill_lane(lane: Record, model: Model) -> None:
@@ -85,7 +77,7 @@ def new_memory(models: Sequence[Model], rate: float, log: bool) -> s.Memory:
     transitions = lanes[["mirrored", "emphasis"]]
     lanes["same_transition"][1:] = transitions[1:] == transitions[:-1]
 
-    raw = max(map(raw_feature_count, models))
+    raw = max(model.raw_feature_count for model in models)
     scorers = np.zeros(len(models), s.SCORER_RECORD)
     reductions = np.zeros((len(models), 1 + MAX_FEATURES, raw), np.float32)
     for scorer, reduction, model in zip(scorers, reductions, models, strict=True):

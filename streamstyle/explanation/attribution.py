@@ -10,7 +10,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from streamstyle.engine.inspection import Repetition
-from streamstyle.engine.memory import raw_feature_count
 from streamstyle.explanation.layouts import (
     TRIPLET_JOINTS,
     block_names,
@@ -46,7 +45,7 @@ class Pushes:
 def raw_features(model: Model, repetitions: Sequence[Repetition]) -> Floats:
     """(repetitions, raw features)."""
     return np.array(
-        [repetition.features[: raw_feature_count(model)] for repetition in repetitions], np.float32
+        [repetition.features[: model.raw_feature_count] for repetition in repetitions], np.float32
     )
 
 

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from streamstyle.engine.memory import raw_feature_count
 from streamstyle.measures.epipoles import POINTS
 from streamstyle.measures.homology import TRIPLET_COUNT, TRIPLETS
 from streamstyle.measures.matrices import COLUMNS, TDM_SIZE
@@ -42,7 +41,7 @@ def feature_names(model: Model) -> list[str]:
     if model.measure == "homology":
         return matrix_names()
     reference = model.reference
-    blocks, rest = split_residuals(np.zeros(raw_feature_count(model)), reference.symmetric)
+    blocks, rest = split_residuals(np.zeros(model.raw_feature_count), reference.symmetric)
     waves = [
         f"{('cos', 'sin')[term % 2]}{term // 2 + 1}" if reference.cyclic else f"cos{term + 1}"
         for term in range(TERMS - 1)

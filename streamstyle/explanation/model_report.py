@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from streamstyle.engine.engine import Engine
-from streamstyle.engine.memory import raw_feature_count
 from streamstyle.errors import InputError
 from streamstyle.explanation import model_plots as plots
 from streamstyle.explanation.attribution import fisher_score, pooled_features
@@ -77,7 +76,7 @@ def _model_parts(model: Model, clips: Labelled | None) -> Iterator[Html]:
     classifier = model.classifier
     classes = ", ".join(model.classes) if len(model.classes) == 2 else str(len(model.classes) or "none")
     facts = {"Action": model.action, "Measure": model.measure, "Classes": classes}
-    yield cards(facts | {"Features": f"{raw_feature_count(model):,}", "Content hash": model.hash})
+    yield cards(facts | {"Features": f"{model.raw_feature_count:,}", "Content hash": model.hash})
     yield from _card(model)
     yield section("Reference", plots.plot_reference(model.reference))
     if classifier is None:

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from streamstyle.learning.references import (
+    LEGS,
     WALKING_GATE,
     frame_rate,
     gait_cycles,
@@ -17,10 +18,9 @@ from streamstyle.learning.references import (
 )
 from streamstyle.model.reference import Gate, Reference
 from streamstyle.pose.clip import Clip
-from streamstyle.pose.joints import ANKLE, HIP, KNEE, SHOULDER, WRIST, Floats
+from streamstyle.pose.joints import ANKLE, HIP, SHOULDER, WRIST, Floats
 
 Repetitions = list[tuple[Floats, float]]
-LEGS = (KNEE, KNEE + 1, ANKLE, ANKLE + 1)
 TRUNK = (SHOULDER, SHOULDER + 1, HIP, HIP + 1)
 UP, FORWARD = 1, 2
 SEAT_GATE = Gate(0.7, 4.0, TRUNK + LEGS, 0.85, min_gain=0.5, max_gain=2.0, max_misfit=0.4, max_path_cost=0.3)

@@ -18,7 +18,8 @@ POSES = 64  # in a stored reference
 HEADING_SECONDS = 0.5  # smoothing of the way the person faces, so that the trunk's twist stays in the motion
 LOOP_OVERLAP_SECONDS = 0.3  # of motion that must recur for a clip to count as more than one cycle
 MAX_LOOP_MISMATCH = 0.3
-WALKING_GATE = Gate(0.8, 1.8, (KNEE, KNEE + 1, ANKLE, ANKLE + 1), 0.75, 0.4, 1.6, 1.4, 0.4)
+LEGS = (KNEE, KNEE + 1, ANKLE, ANKLE + 1)
+WALKING_GATE = Gate(0.8, 1.8, LEGS, 0.75, 0.4, 1.6, 1.4, 0.4)
 
 
 def frame_rate(clip: Clip) -> float:

@@ -15,7 +15,7 @@ from streamstyle.model.file import bundled_names, load_model
 from streamstyle.model.model import Measure, Model
 from streamstyle.model.reference import Reference
 
-# Homology costs fifty times as much a frame, and its features fill twenty times the memory.
+# Homology costs far more a frame, and its features fill twenty times the memory.
 CAMERAS = {"resection": 8, "homology": 4}
 
 

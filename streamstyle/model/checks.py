@@ -6,9 +6,7 @@ from dataclasses import astuple
 import numpy as np
 
 from streamstyle.errors import InputError
-from streamstyle.measures.matrices import MATRIX_FEATURES
 from streamstyle.measures.paths import TERMS
-from streamstyle.measures.residuals import residual_feature_count
 from streamstyle.model.classifier import Classifier
 from streamstyle.model.model import Model
 from streamstyle.model.reference import Reference
@@ -36,9 +34,7 @@ def check_model(model: Model) -> None:
         model.reference.is_3d or model.measure == "homology", "resection needs a 3D reference; this one is 2D"
     )
     if model.classifier:
-        reduced = model.measure == "homology"
-        raw = MATRIX_FEATURES if reduced else residual_feature_count(model.reference.symmetric)
-        check_classifier(model.classifier, raw, reduced)
+        check_classifier(model.classifier, model.raw_feature_count, model.measure == "homology")
     if model.styles:
         count = len(model.classes)
         shapes = (model.styles.shapes.shape, model.styles.seconds.shape)

@@ -8,6 +8,8 @@ from typing import Any, Literal
 
 import numpy as np
 
+from streamstyle.measures.matrices import MATRIX_FEATURES
+from streamstyle.measures.residuals import residual_feature_count
 from streamstyle.model.classifier import Classifier
 from streamstyle.model.reference import Reference
 from streamstyle.pose.joints import Floats
@@ -41,6 +43,13 @@ class Model:
     @property
     def classes(self) -> tuple[str, ...]:
         return self.classifier.classes if self.classifier else ()
+
+    @property
+    def raw_feature_count(self) -> int:
+        """Of one repetition, before the classifier transforms them."""
+        if self.measure == "homology":
+            return MATRIX_FEATURES
+        return residual_feature_count(self.reference.symmetric)
 
     def contents(self) -> tuple[dict[str, Any], dict[str, Floats]]:
         """Everything, split into what JSON can hold and named arrays."""

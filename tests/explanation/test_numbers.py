@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from streamstyle.engine.engine import Engine
-from streamstyle.engine.memory import raw_feature_count
 from streamstyle.explanation.attribution import find_pushes
 from streamstyle.explanation.layouts import feature_names
 from streamstyle.explanation.model_report import margins
@@ -108,4 +107,4 @@ def test_an_action_that_ends_with_its_track_is_aligned_on_either_side(study, lif
 def test_every_feature_has_a_name_of_its_own(walking, lifting):
     for model in (walking, load_model("walk-homology")):
         assert len(set(feature_names(model))) == len(model.classifier.centre)
-    assert len(set(feature_names(lifting))) == raw_feature_count(lifting)
+    assert len(set(feature_names(lifting))) == lifting.raw_feature_count
