@@ -9,7 +9,7 @@ ROOT = Path(__file__).parents[1]
 # A part may import only those in the layers before its own.
 LAYERS = [
     {"errors", "limits", "compiled"},
-    {"names", "extras"},
+    {"names", "optional"},
     {"frame_checks", "pose", "reports"},
     {"messages"},
     {"alignment", "video", "transport"},

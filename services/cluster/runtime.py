@@ -14,7 +14,7 @@ from typing import Any
 from unittest.mock import patch
 
 from streamstyle.errors import InputError
-from streamstyle.extras import import_extra
+from streamstyle.optional import import_extra
 from streamstyle.transport.endpoints import is_loopback
 
 from .plan import Plan

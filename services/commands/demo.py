@@ -2,7 +2,7 @@
 
 import click
 
-from streamstyle.extras import import_extra
+from streamstyle.optional import import_extra
 
 from ..interrupts import until_interrupted
 

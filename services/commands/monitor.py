@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from streamstyle.extras import import_extra
+from streamstyle.optional import import_extra
 
 from ..interrupts import until_interrupted
 from ..options.connection import from_option, key_options, setting

@@ -10,13 +10,13 @@ from pathlib import Path
 import numpy as np
 
 from streamstyle.errors import InputError
-from streamstyle.extras import import_extra
 from streamstyle.formats.body import typical
 from streamstyle.formats.headers import find_header
 from streamstyle.formats.joint_tables import read_joint_table
 from streamstyle.formats.keypoints import Keypoints
 from streamstyle.formats.table import find_delimiter, split_cells
 from streamstyle.limits import MAX_JOINTS
+from streamstyle.optional import import_extra
 
 REST_POSE_JUMP = 10.0  # times the usual change between frames
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from html import escape
 from typing import TYPE_CHECKING
 
-from streamstyle.extras import import_extra
+from streamstyle.optional import import_extra
 from streamstyle.reports.page import Html, element
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from streamstyle.extras import import_extra
+from streamstyle.optional import import_extra
 
 # FFmpeg's own messages would repeat a stream's address, password and all.
 os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")

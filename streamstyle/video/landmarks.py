@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from streamstyle.errors import InputError
-from streamstyle.extras import import_extra
+from streamstyle.optional import import_extra
 from streamstyle.pose.joints import Floats
 from streamstyle.video.capture import Picture, cv2
 
