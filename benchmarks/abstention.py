@@ -9,7 +9,6 @@ from dataclasses import replace
 import click
 import numpy as np
 
-from benchmarks.datasets import folder_option
 from streamstyle.engine.engine import Engine
 from streamstyle.formats.manifest import read_manifest
 from streamstyle.formats.options import ReadOptions
@@ -17,6 +16,9 @@ from streamstyle.formats.reading import read_clip
 from streamstyle.learning.observations import on_engines, with_noise
 from streamstyle.pose.cameras import View, film
 from streamstyle.pose.clip import Clip
+
+from .datasets import folder_option
+from .tables import print_table
 
 KINDS = {
     "standing": ("accad", r"other (Stand|Sway\w*|Look\w*|Wait)"),
@@ -97,10 +99,10 @@ def main(data, samples, views, models):
     table = samples / "mediapipe" / "mediapipe_intel_one_by_one_768x432.csv"
     furniture = read_clip(table, ReadOptions(size=(768, 432)))
     kinds["a tracked table, and people standing by it"] = [furniture]
-    print("| Not walking | Clips | Given a probability | Decided |\n|---|---|---|---|")
-    for kind, clips in kinds.items():
-        probability, decided = rates(clips, models)
-        print(f"| {kind} | {len(clips)} | {probability:.1%} | {decided:.1%} |")
+    rows = (
+        (kind, len(clips), *(f"{rate:.1%}" for rate in rates(clips, models))) for kind, clips in kinds.items()
+    )
+    print_table(("Not walking", "Clips", "Given a probability", "Decided"), rows)
 
 
 if __name__ == "__main__":

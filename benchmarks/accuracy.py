@@ -6,7 +6,6 @@ With --everything it goes on to the other tables of docs/evaluation.md, for whic
 import os
 import subprocess
 import sys
-from dataclasses import replace
 
 import click
 import numpy as np
@@ -21,7 +20,8 @@ from streamstyle.evaluation.tables import Table, number, percent, span
 from streamstyle.evaluation.trials import run_trials
 from streamstyle.learning.training import observe_for_training, untrained_model
 
-from .datasets import DRAWS, examples_of, folder_option, print_table, untouched_people
+from .datasets import DRAWS, examples_of, folder_option, untouched_people
+from .tables import print_table
 
 OTHER_BENCHMARKS = ("peers", "transfer", "calibration", "styles")
 
@@ -87,12 +87,11 @@ def main(data, sweeps, repeats, everything):
     third = {name: [t for t in own if t.example.person in untouched] for name, own in trials.items()}
     third = {name: figures_of(own, classes) for name, own in third.items()}
     print(tables.summary(found))
-    print_table(
-        headline({"Everyone": found.overall, f"Untouched third ({len(untouched)})": third[BENCHMARK.name]})
-    )
-    print_table(tables.coverage_table(found))
+    groups = {"Everyone": found.overall, f"Untouched third ({len(untouched)})": third[BENCHMARK.name]}
+    print_table(**vars(headline(groups)))
+    print_table(**vars(tables.coverage_table(found)))
     for kind in ("camera_angle", "camera_elevation", "seconds"):
-        print_table(tables.breakdown_tables(found)[kind])
+        print_table(**vars(tables.breakdown_tables(found)[kind]))
     if sweeps:
         worse = {BENCHMARK.name: found.overall}
         for sweep in SWEEPS:
@@ -103,7 +102,7 @@ def main(data, sweeps, repeats, everything):
         header, *rows = (
             [cell for cell, name in zip(row, rows[0], strict=True) if name != "AUC"] for row in rows
         )
-        print_table(replace(table, header=header, rows=rows))
+        print_table(header, rows, table.title)
 
     if seeds := range(1, (repeats or 4 * everything) + 1):
         rows = []
@@ -113,7 +112,7 @@ def main(data, sweeps, repeats, everything):
         ):
             runs = [trials_of(relabel(examples, seed), Settings(seed=seed))[BENCHMARK.name] for seed in seeds]
             rows.append(spread_row(name, [figures_of(run, classes) for run in runs]))
-        print_table(Table("Other folds and cameras", ["", "Balanced accuracy", "Each run", "Decided"], rows))
+        print_table(["", "Balanced accuracy", "Each run", "Decided"], rows, "Other folds and cameras")
     for name in OTHER_BENCHMARKS if everything else ():
         environment = os.environ | {"STREAMSTYLE_DATA": str(data)}
         subprocess.run(

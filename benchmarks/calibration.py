@@ -15,7 +15,7 @@ from streamstyle.errors import InputError
 from streamstyle.evaluation.conditions import BENCHMARK
 from streamstyle.evaluation.figures import CONFIDENT, figures_of
 from streamstyle.evaluation.folds import fit_folds, split_people
-from streamstyle.evaluation.tables import Table, number, percent
+from streamstyle.evaluation.tables import number, percent
 from streamstyle.evaluation.trials import run_trials
 from streamstyle.learning.calibration import calibrate
 from streamstyle.learning.observations import with_noise
@@ -24,7 +24,8 @@ from streamstyle.learning.trackers import OTHER_TRACKERS, TrackerRange, as_anoth
 from streamstyle.learning.training import fit_model, observe_for_training, train, untrained_model
 from streamstyle.pose.cameras import View, film
 
-from .datasets import examples_of, folder_option, print_table
+from .datasets import examples_of, folder_option
+from .tables import print_table
 
 UNLIKE_TRACKERS = TrackerRange(
     head_forward=(0.05, 0.2),
@@ -111,7 +112,7 @@ def main(data, sites):
         *rows_for("schreiber to kinect_gait", [(train(schreiber, bare), kinect)], None, 30, sites // 2),
     ]
     figures = ["Balanced accuracy", "Calibration error", f"Wrong at {CONFIDENT} or more", "Decided", "Right"]
-    print_table(Table("Calibration", ["Site", "Calibrated with", *figures], rows))
+    print_table(["Site", "Calibrated with", *figures], rows, "Calibration")
 
 
 if __name__ == "__main__":

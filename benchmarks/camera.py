@@ -19,19 +19,22 @@ from streamstyle.video.capture import Capture
 from streamstyle.video.landmarks import SKELETON
 from streamstyle.video.tracker import Tracker
 
+from .tables import print_table
+from .timing import elapsed
+
 ROUNDS = 5
 
 
 def mediapipe_alone(video):
-    """Seconds a frame."""
-    capture, frames = cv2.VideoCapture(video), 0
-    with mediapipe.solutions.pose.Pose() as pose:
-        pose.process(np.zeros((64, 64, 3), np.uint8))
-        start = perf_counter()
+    capture = cv2.VideoCapture(video)
+
+    def process_all():
         while (picture := capture.read()[1]) is not None:
             pose.process(cv2.cvtColor(picture, cv2.COLOR_BGR2RGB))
-            frames += 1
-        return (perf_counter() - start) / frames
+
+    with mediapipe.solutions.pose.Pose() as pose:
+        pose.process(np.zeros((64, 64, 3), np.uint8))
+        return elapsed(process_all, perf_counter)
 
 
 def camera(video, people):
@@ -43,9 +46,7 @@ def camera(video, people):
             while not publisher.wait(0.01):
                 service.poll(10)  # a socket sends its subscription only when it is used
             with Capture(video) as capture, Tracker(people) as tracker:
-                start = perf_counter()
-                frames = publish_pictures(capture, tracker, publisher)
-                return (perf_counter() - start) / frames
+                return elapsed(lambda: publish_pictures(capture, tracker, publisher), perf_counter)
 
 
 def main():
@@ -57,13 +58,10 @@ def main():
     alone, one = map(
         min, zip(*[(mediapipe_alone(video), camera(video, 1)) for _ in range(ROUNDS)], strict=True)
     )
-    print("| Path | Frames/s | Time against MediaPipe alone |\n|---|---:|---:|")
-    for name, seconds in (
-        ("MediaPipe alone", alone),
-        ("`camera`", one),
-        ("`camera --people 3`", camera(video, 3)),
-    ):
-        print(f"| {name} | {1 / seconds:.0f} | {seconds / alone:.2f}x |")
+    frames = cv2.VideoCapture(video).get(cv2.CAP_PROP_FRAME_COUNT)
+    times = {"MediaPipe alone": alone, "`camera`": one, "`camera --people 3`": camera(video, 3)}
+    rows = [(name, f"{frames / seconds:.0f}", f"{seconds / alone:.2f}x") for name, seconds in times.items()]
+    print_table(("Path", "Frames/s", "Time against MediaPipe alone"), rows)
 
 
 if __name__ == "__main__":

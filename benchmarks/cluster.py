@@ -1,7 +1,7 @@
 """What each hop of `serve --workers` costs, and a site of 10,000 cameras sized from that. Linux only.
 
 One worker is measured, since the costs are CPU times and add up. Frames come in bursts, which fill batches as
-a loaded site would. The door's cost is that of frames with nobody in view, which bring no estimates; what the
+a loaded site would. The router's cost is that of frames with nobody in view, which bring no estimates; what the
 front spends beyond it on walkers is the merge's. "Loop" is the thread that runs Python, which cannot be shared
 among cores; "process" adds ZeroMQ's threads, where encryption is done. It runs in a network namespace of its own.
 """
@@ -26,7 +26,9 @@ from streamstyle.services.children import service_child
 
 from streamstyle.transport.keys import ClientKeys, write_keys
 
-from .rig import TIMEOUT_MS, Rig, print_table
+from .rig import TIMEOUT_MS, Rig
+from .tables import print_table
+from .timing import elapsed
 from .traffic import END, FPS, Shape, interleaved, stream
 
 SOURCES, FRAMES, BURST, ROUNDS, PINGS = 192, 300, 1500, 3, 300
@@ -41,7 +43,7 @@ class Costs(NamedTuple):
     """Microseconds of (loop, process)."""
 
     worker: np.ndarray  # for each frame
-    door: np.ndarray  # for each frame
+    router: np.ndarray  # for each frame
     merge: np.ndarray  # for each estimate
     flat_out: float  # frames a second
     latency: float  # milliseconds
@@ -113,37 +115,31 @@ def measure(workers, encrypted, walking, empty):
     with served(workers, encrypted) as (rig, process):
         worker = rig.status_after(0)["workers"][0]["pid"] if workers else rig.pid
         (front, engine), estimates = in_bursts(rig, [rig.pid, worker], walking, marker)
-        door = in_bursts(rig, [rig.pid], empty, marker)[0][0][[0, 2]] / len(empty)
-        merge = (front[[0, 2]] - door * len(walking)) / estimates
-        began = time.perf_counter()
-        round_trip(rig, walking * ROUNDS, marker)
-        flat_out = ROUNDS * len(walking) / (time.perf_counter() - began)
+        router = in_bursts(rig, [rig.pid], empty, marker)[0][0][[0, 2]] / len(empty)
+        merge = (front[[0, 2]] - router * len(walking)) / estimates
+        flat_out = ROUNDS * len(walking) / wall_time(round_trip, rig, walking * ROUNDS, marker)
         rig.send(walking[: SOURCES * 200])
         rig.until(b"estimate/cam0/")
         time.sleep(1)
         size = len(b"".join(rig.drain()[-200:])) / 100
-        pings = []
-        for _ in range(PINGS):
-            began = time.perf_counter()
-            round_trip(rig, [], marker)
-            pings.append(time.perf_counter() - began)
+        pings = [wall_time(round_trip, rig, [], marker) for _ in range(PINGS)]
         megabytes = rig.megabytes(), Rig(worker, "", None, None).megabytes()
-        restart = time_restart(rig, worker, marker) if workers else math.nan
-        began = time.perf_counter()
+        restart = wall_time(restart_worker, rig, worker, marker) if workers else math.nan
         process.terminate()
-        process.wait(60)
-        stop = time.perf_counter() - began
+        stop = wall_time(process.wait, 60)
     latency = statistics.median(pings) * 1e3
-    return Costs(engine[1:] / len(walking), door, merge, flat_out, latency, megabytes, size, restart, stop)
+    return Costs(engine[1:] / len(walking), router, merge, flat_out, latency, megabytes, size, restart, stop)
 
 
-def time_restart(rig, worker, marker):
-    began = time.perf_counter()
+def wall_time(work, *arguments):
+    return elapsed(lambda: work(*arguments), time.perf_counter)
+
+
+def restart_worker(rig, worker, marker):
     os.kill(worker, signal.SIGKILL)
     while not rig.status_after(0)["problems"]:
         time.sleep(0.05)
     round_trip(rig, [], marker)
-    return time.perf_counter() - began
 
 
 def pair(times):
@@ -153,7 +149,7 @@ def pair(times):
 def print_hops(runs):
     rows = {
         "service loop, µs a frame (loop / process)": lambda run, _: pair(run.worker),
-        "door, µs a frame": lambda run, sharded: pair(run.door) if sharded else "",
+        "router, µs a frame": lambda run, sharded: pair(run.router) if sharded else "",
         "merge, µs an estimate": lambda run, sharded: pair(run.merge) if sharded else "",
         "flat out on this machine, frames a second": lambda run, _: f"{run.flat_out:,.0f}",
         "frame to estimate when idle, median ms": lambda run, _: f"{run.latency:.2f}",
@@ -174,15 +170,15 @@ def print_hops(runs):
 
 def print_site(run, frame_bytes):
     frames, estimates = CAMERAS * FPS / 1e6, CAMERAS * RATE / 1e6
-    worker, door, merge = run.worker * frames, run.door * frames, run.merge * estimates
+    worker, router, merge = run.worker * frames, run.router * frames, run.merge * estimates
     rows = [
         (f"workers, with loops {LOAD:.0%} busy", math.ceil(worker[0] / LOAD)),
         ("cores for all workers (loop / process)", pair(worker)),
-        ("cores for the front, trackers through the door", pair(door + merge)),
+        ("cores for the front, trackers through the router", pair(router + merge)),
         ("cores for the front, trackers by `--connect`", pair(merge)),
         (
-            f"cameras that one door takes, {LOAD:.0%} busy",
-            f"{round(CAMERAS * LOAD / (door + merge)[0], -2):,.0f}",
+            f"cameras that one router takes, {LOAD:.0%} busy",
+            f"{round(CAMERAS * LOAD / (router + merge)[0], -2):,.0f}",
         ),
         ("frames in, Mbit/s", f"{frames * frame_bytes * 8:,.0f}"),
         ("estimates out, Mbit/s for each consumer of all", f"{estimates * run.estimate_bytes * 8:,.0f}"),

@@ -1,4 +1,4 @@
-"""The recordings that the accuracy benchmarks use, and how their results are printed."""
+"""The recordings that the accuracy benchmarks use."""
 
 from pathlib import Path
 
@@ -27,12 +27,6 @@ def examples_of(data, name, label="sex", action="walk", group="subject"):
 def untouched_people(examples):
     """Every third person of each class in kinect_gait. No design choice was made by looking at them."""
     return {person for people in people_by_class(examples).values() for person in people[::3]}
-
-
-def print_table(table):
-    print(f"\n### {table.title}\n")
-    for row in (table.header, ["---"] + ["--:"] * (len(table.header) - 1), *table.rows):
-        print(f"| {' | '.join(row)} |", flush=True)
 
 
 def adults_of_kinder_gator(data, action):

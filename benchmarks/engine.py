@@ -1,7 +1,7 @@
 """The engine alone: homology against its NumPy oracle, and cost and memory against tracks and stream length."""
 
 import gc
-import time
+from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
 
@@ -18,19 +18,11 @@ from streamstyle.pose.cameras import View, film
 from streamstyle.pose.joints import JOINT_NAMES
 from tests import oracles
 
-from .rig import print_table
+from .tables import print_table
+from .timing import best_times, elapsed
 from .traffic import FPS, walkers
 
 BATCH = 128  # as in the service
-
-
-def best_time(work, rounds=5):
-    times = []
-    for _ in range(rounds):
-        began = time.thread_time()
-        work()
-        times.append(time.thread_time() - began)
-    return min(times)
 
 
 def resident_bytes():
@@ -53,8 +45,11 @@ def homology_table():
     joints = film(simulate_walker(model, "male"), View(130, 20)).joints
     pairs = oracles.normalised(np.stack([joints[:200], joints[4:204]], axis=1))
     memory.work["visible"] = 1
-    compiled = best_time(lambda: homology_rows(memory.lanes, memory.work, pairs)) / len(pairs)
-    oracle = best_time(lambda: [oracles.homology_costs(pair, references) for pair in pairs[:10]]) / 10
+    compiled, oracle = best_times(
+        lambda: homology_rows(memory.lanes, memory.work, pairs),
+        lambda: [oracles.homology_costs(pair, references) for pair in pairs[:10]],
+        rounds=5,
+    ) / (len(pairs), 10)
     row = (f"{oracle * 1e6:,.0f}", f"{compiled * 1e6:.1f}", f"{oracle / compiled:.0f}x")
     print_table(("NumPy oracle, µs a `homology` row", "Compiled", "Ratio"), [row])
 
@@ -63,14 +58,16 @@ def cost_and_memory(models, tracks, frames):
     """Microseconds a frame, and bytes a track."""
     engine, names, spent = Engine(models), [f"cam{source}" for source in range(tracks)], 0.0
     before = resident_bytes()
-    for index in range(frames):
-        made = [Frame.of(index / FPS, walker[index], "coco17", ids=[1]) for walker in walkers()]
-        began = time.thread_time()
+
+    def feed(index, made):
         for count, (name, frame) in enumerate(zip(names, cycle(made)), index * tracks + 1):
             engine.push(name, frame)
             if count % BATCH == 0:
                 engine.flush()
-        spent += (time.thread_time() - began) * (index > 0)  # the first frame allocates
+
+    for index in range(frames):
+        made = [Frame.of(index / FPS, walker[index], "coco17", ids=[1]) for walker in walkers()]
+        spent += elapsed(partial(feed, index, made)) * (index > 0)  # the first frame allocates
     return spent / (tracks * (frames - 1)) * 1e6, (resident_bytes() - before) / tracks
 
 

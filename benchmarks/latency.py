@@ -6,7 +6,9 @@ import time
 import numpy as np
 
 from .live import Cameras
-from .rig import bare, bare_relay, capacity, print_table, served
+from .rig import bare, bare_relay, capacity, served
+from .tables import print_table
+from .timing import elapsed
 from .traffic import FPS, Shape, interleaved
 
 SECONDS, SETTLING, ROUNDS = 6, 1.0, 3
@@ -40,11 +42,8 @@ def main():
     print_table(("Load", "p50, ms: `serve` against a bare relay", "p99"), rows)
     with served() as rig:
         time.sleep(1)
-        before = rig.cpu()[1]
-        time.sleep(IDLE_SECONDS)
-        print(
-            f"\nIdle, with a tracker and a consumer connected: {(rig.cpu()[1] - before) / IDLE_SECONDS:.3%} of a core."
-        )
+        idle = elapsed(lambda: time.sleep(IDLE_SECONDS), rig.cpu)[1] / IDLE_SECONDS
+    print(f"\nIdle, with a tracker and a consumer connected: {idle:.3%} of a core.")
 
 
 if __name__ == "__main__":

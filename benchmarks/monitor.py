@@ -18,7 +18,8 @@ from streamstyle.services.demo.scenes import write_scenes
 
 from streamstyle.pose.cameras import View
 
-from .rig import print_table
+from .tables import print_table
+from .timing import elapsed
 
 CASES = ((1, 1), (200, 1), (20, 10), (1, 200))  # sources, and people in each
 SECONDS = 6
@@ -57,9 +58,7 @@ def measure(browser, service, monitor, url, sources, people, pictures):
 
         page.wait_for_timeout(2000)
         page.evaluate("asked.length = 0")
-        before = spent()
-        page.wait_for_timeout(1000 * SECONDS)
-        in_page, in_monitor, seconds = (after - start for after, start in zip(spent(), before, strict=True))
+        in_page, in_monitor, seconds = elapsed(lambda: page.wait_for_timeout(1000 * SECONDS), spent)
         updates = page.evaluate("asked.length")
         for scheme in ("light", "dark") if pictures else ():
             page.emulate_media(color_scheme=scheme)

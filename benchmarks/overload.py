@@ -4,7 +4,8 @@ import msgpack
 import numpy as np
 
 from .live import Cameras
-from .rig import capacity, print_table, served
+from .rig import capacity, served
+from .tables import print_table
 from .traffic import FPS, Shape, interleaved
 
 PEOPLE, SECONDS = 8, 8

@@ -4,10 +4,11 @@ import click
 
 from streamstyle.evaluation.paper import METHODS
 from streamstyle.evaluation.runs import Settings, cross_validate
-from streamstyle.evaluation.tables import Table, span
+from streamstyle.evaluation.tables import span
 from streamstyle.learning.training import untrained_model
 
-from .datasets import adults_of_kinder_gator, examples_of, folder_option, print_table
+from .datasets import adults_of_kinder_gator, examples_of, folder_option
+from .tables import print_table
 
 # Tables I to III of Shen and Foroosh, arXiv 1705.07609: thousandths for men and for women, from d' = 1.
 PUBLISHED = {
@@ -51,7 +52,7 @@ def main(data, actions):
             for name, experiment in zip(("2 + 2", "5 folds"), found.paper[::-1], strict=True):
                 columns[f"{measure}, {name}"] = column(experiment, found.overall.answered)
         rows = list(zip(names, *columns.values(), strict=True))
-        print_table(Table(f"{action.capitalize()}: male / female rates", ["", *columns], rows))
+        print_table(["", *columns], rows, f"{action.capitalize()}: male / female rates")
 
 
 if __name__ == "__main__":

@@ -4,8 +4,6 @@ The engine takes every frame as a message and returns finished estimates. The pe
 already cut, resampled and normalised, MiniRocket in one batch; DTW only aligns, and only to one view.
 """
 
-from time import process_time
-
 import numpy as np
 from dtaidistance import dtw_ndim
 from numpy.lib.stride_tricks import sliding_window_view
@@ -13,26 +11,17 @@ from numpy.lib.stride_tricks import sliding_window_view
 from streamstyle.alignment import PHASES
 from streamstyle.engine.engine import Engine
 from streamstyle.evaluation.conditions import show
-from streamstyle.evaluation.tables import Table
 from streamstyle.formats.reading import clip_frames
 from streamstyle.model.file import load_model
 from streamstyle.model.reference import flatten
 from streamstyle.model.simulation import simulate_walker
 from streamstyle.pose.sampling import SAMPLE_RATE
 
-from .datasets import print_table
 from .peer_methods import KERNELS, WINDOW, new_rocket, normalised
+from .tables import print_table
+from .timing import best_times
 
 PEOPLE, SECONDS, RATE = 64, 12.0, 5
-
-
-def least_time(work):
-    times = []
-    for _ in range(4):
-        start = process_time()
-        work()
-        times.append(process_time() - start)
-    return min(times)
 
 
 def main():
@@ -59,9 +48,8 @@ def main():
     def align():
         return [dtw_ndim.distance_fast(window, reference, psi=(WINDOW - 1, 0, 0, 0)) for window in by_time]
 
-    own = least_time(serve) / (PEOPLE * SECONDS)
-    each_rocket = least_time(lambda: rocket.transform(by_channel) @ weights) / len(windows)
-    each_alignment = least_time(align) / len(windows)
+    times = best_times(serve, lambda: rocket.transform(by_channel) @ weights, align, rounds=4)
+    own, each_rocket, each_alignment = times / (PEOPLE * SECONDS, len(windows), len(windows))
     costs = {
         f"streamstyle: 30 frames and {RATE} estimates a second": own,
         f"MiniRocket, {KERNELS:,} kernels, {RATE} windows a second": each_rocket * RATE,
@@ -70,9 +58,7 @@ def main():
         * SAMPLE_RATE,
     }
     rows = [[name, f"{cost * 1e6:,.0f}", f"{cost / own:.1f}x"] for name, cost in costs.items()]
-    print_table(
-        Table("The engine and its peers", ["Method", "CPU us for a second of one person", "Ratio"], rows)
-    )
+    print_table(("Method", "CPU µs for a second of one person", "Ratio"), rows)
 
 
 if __name__ == "__main__":

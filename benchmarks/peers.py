@@ -6,12 +6,13 @@ import numpy as np
 from streamstyle.evaluation.conditions import BENCHMARK, show
 from streamstyle.evaluation.figures import Tally
 from streamstyle.evaluation.folds import fit_folds, numbered, people_by_class, split_people
-from streamstyle.evaluation.tables import Table, number, rate_cells, span
+from streamstyle.evaluation.tables import number, rate_cells, span
 from streamstyle.evaluation.trials import Answer, Trial, run_trials, showings
 from streamstyle.learning.training import observe_for_training, untrained_model
 
-from .datasets import DRAWS, examples_of, folder_option, print_table, untouched_people
+from .datasets import DRAWS, examples_of, folder_option, untouched_people
 from .peer_methods import PEERS, held_out_probabilities, normalised, training_views
+from .tables import print_table
 
 
 def own_trials(examples, folds):
@@ -85,7 +86,7 @@ def main(data):
         "Our lead (95%)",
         "Untouched third",
     ]
-    print_table(Table("Peers", header, rows))
+    print_table(header, rows, "Peers")
 
 
 if __name__ == "__main__":

@@ -8,13 +8,15 @@ import tempfile
 import warnings
 from functools import partial
 from pathlib import Path
-from time import process_time
 
 import numpy as np
 
 from streamstyle.formats.reading import read_clip
 from streamstyle.pose.cameras import film
 from streamstyle.pose.clip import Clip
+
+from .tables import print_table
+from .timing import best_times
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 writers = importlib.import_module("format_writers")
@@ -78,34 +80,25 @@ CASES = [
 ]
 
 
-def best_times(*calls):
-    """The least CPU time of each, taken in turns."""
-    best, deadline, rounds = [np.inf] * len(calls), process_time() + 0.5, 0
-    while rounds < 3 or process_time() < deadline:
-        rounds += 1
-        for at, call in enumerate(calls):
-            start = process_time()
-            call()
-            best[at] = min(best[at], process_time() - start)
-    return best
+def timed_row(name, write, is_3d, library, parse):
+    row = [name, library]
+    for seconds in SECONDS:
+        joints = writers.stick_walker(seconds)
+        joints += np.random.default_rng(0).normal(0, 0.003, joints.shape)
+        if not is_3d:
+            joints = film(Clip(np.arange(len(joints)) / writers.FPS, joints)).joints.astype(float)
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "walk")
+            read = partial(read_clip, path, write(path, joints))
+            ours, theirs = best_times(read, partial(parse, path), seconds=0.5)
+        row += [f"{ours * 1e3:.1f}", f"{ours / theirs:.2f}x"]
+    return row
 
 
 def main():
     logging.disable(logging.WARNING)
-    print("| Format | Against |", " | ".join(f"{s} s walk: ms | ratio" for s in SECONDS), "|")
-    print("|---|---|" + "---:|---:|" * len(SECONDS))
-    for name, write, is_3d, library, parse in CASES:
-        cells = []
-        for seconds in SECONDS:
-            joints = writers.stick_walker(seconds)
-            joints += np.random.default_rng(0).normal(0, 0.003, joints.shape)
-            if not is_3d:
-                joints = film(Clip(np.arange(len(joints)) / writers.FPS, joints)).joints.astype(float)
-            with tempfile.TemporaryDirectory() as folder:
-                path = Path(folder, "walk")
-                ours, theirs = best_times(partial(read_clip, path, write(path, joints)), partial(parse, path))
-            cells.append(f"{ours * 1e3:.1f} | {ours / theirs:.2f}x")
-        print(f"| {name} | {library} |", " | ".join(cells), "|", flush=True)
+    columns = [name for seconds in SECONDS for name in (f"{seconds} s walk: ms", "ratio")]
+    print_table(("Format", "Against", *columns), (timed_row(*case) for case in CASES))
 
 
 if __name__ == "__main__":

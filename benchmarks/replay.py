@@ -18,20 +18,18 @@ from streamstyle.messages import Frame
 from streamstyle.pose.joints import JOINT_NAMES
 from streamstyle.pose.skeletons import locate_joints
 
-from .rig import bare, bare_loop, print_table
+from .rig import bare, bare_loop
+from .tables import print_table
+from .timing import best_times
 from .traffic import FPS, Shape, interleaved, walkers
 
-SOURCES, FRAMES, ROUNDS, BATCH = 200, 1000, 3, 256
+SOURCES, FRAMES, BATCH = 200, 1000, 256
 
 
 def microseconds(work):
     """For each frame: this thread's CPU time, and wall time."""
-    rounds = []
-    for _ in range(ROUNDS):
-        before = time.thread_time(), time.perf_counter()
-        work()
-        rounds.append(np.subtract((time.thread_time(), time.perf_counter()), before))
-    return np.min(rounds, axis=0) / (SOURCES * FRAMES) * 1e6
+    (times,) = best_times(work, clock=lambda: (time.thread_time(), time.perf_counter()))
+    return times / (SOURCES * FRAMES) * 1e6
 
 
 def delivered(count, send):

@@ -13,6 +13,7 @@ from streamstyle.services.children import ANY_PORT, service_child
 
 from streamstyle.transport.sockets import MORE, NO_WAIT, fast_send
 
+from .timing import elapsed
 from .traffic import walking_model
 
 TIMEOUT_MS = 60_000
@@ -162,12 +163,5 @@ def bare(loop, argument):
 def capacity(messages):
     """Messages a second, flat out, with a consumer."""
     with served() as rig:
-        began = time.perf_counter()
-        rig.send(messages)
-        rig.status_after(len(messages))
-        return len(messages) / (time.perf_counter() - began)
-
-
-def print_table(header, rows):
-    for row in (header, ["---"] * len(header), *rows):
-        print("| " + " | ".join(map(str, row)) + " |", flush=True)
+        seconds = elapsed(lambda: (rig.send(messages), rig.status_after(len(messages))), time.perf_counter)
+    return len(messages) / seconds

@@ -6,25 +6,24 @@ ZeroMQ's I/O thread; "wall" also depends on the sender and the consumer, which s
 
 import tempfile
 import time
+from itertools import count
 from pathlib import Path
 
-import numpy as np
-
-from .rig import accounted, bare, bare_loop, multipart_loop, print_table, served
+from .rig import accounted, bare, bare_loop, multipart_loop, served
+from .tables import print_table
+from .timing import best_times
 from .traffic import END, Shape, interleaved
 
-PEOPLE, FRAMES, ROUNDS = 192, 900, 3
+PEOPLE, FRAMES = 192, 900
 
 
 def microseconds(rig, messages, wait):
     """Loop, process and wall time for each person in each frame."""
-    rounds = []
-    for number in range(1, ROUNDS + 1):
-        before = *rig.cpu(), time.perf_counter()
-        rig.send(messages)
-        wait(number * len(messages))
-        rounds.append(np.subtract((*rig.cpu(), time.perf_counter()), before))
-    return np.min(rounds, axis=0) / (PEOPLE * FRAMES) * 1e6
+    totals = count(len(messages), len(messages))
+    (times,) = best_times(
+        lambda: (rig.send(messages), wait(next(totals))), clock=lambda: (*rig.cpu(), time.perf_counter())
+    )
+    return times / (PEOPLE * FRAMES) * 1e6
 
 
 def traffic(shape):

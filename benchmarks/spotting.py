@@ -10,7 +10,6 @@ from dataclasses import replace
 import click
 import numpy as np
 
-from benchmarks.datasets import folder_option
 from streamstyle.engine.engine import Engine
 from streamstyle.learning.actions import action_reference
 from streamstyle.learning.bundle import REFERENCE_DATA, adults_clips
@@ -20,6 +19,9 @@ from streamstyle.model.model import Model
 from streamstyle.pose.cameras import View, film
 from streamstyle.pose.clip import Clip
 from streamstyle.pose.joints import ANKLE
+
+from .datasets import folder_option
+from .tables import print_table
 
 FPS = 30
 METRES = 1.3  # from shoulder to ankle
@@ -126,12 +128,12 @@ def main(data, streams):
         Model(action, "resection", action_reference(action, known[action])) for action in REFERENCE_DATA
     ]
     filmed = filmed_streams(unseen, streams, seed=1)
-    print("| Measure | Action | Clips | Precision | Recall |\n|---|---|---|---|---|")
+    rows = []
     for name in ("resection", "homology"):
-        for action, (clips, precision, recall) in measure(
-            [replace(m, measure=name) for m in models], filmed
-        ).items():
-            print(f"| {name} | {action} | {clips} | {precision:.2f} | {recall:.2f} |")
+        found = measure([replace(model, measure=name) for model in models], filmed)
+        for action, (clips, precision, recall) in found.items():
+            rows.append((name, action, clips, f"{precision:.2f}", f"{recall:.2f}"))
+    print_table(("Measure", "Action", "Clips", "Precision", "Recall"), rows)
 
 
 if __name__ == "__main__":

@@ -7,12 +7,13 @@ from streamstyle.evaluation.conditions import BENCHMARK
 from streamstyle.evaluation.figures import figures_of
 from streamstyle.evaluation.folds import people_by_class, split_people
 from streamstyle.evaluation.runs import cross_validate
-from streamstyle.evaluation.tables import Table, confusion_table, number, percent, span
+from streamstyle.evaluation.tables import confusion_table, number, percent, span
 from streamstyle.evaluation.trials import run_trials
 from streamstyle.learning.actions import action_reference
 from streamstyle.learning.training import train, untrained_model
 
-from .datasets import DRAWS, adults_of_kinder_gator, examples_of, folder_option, print_table
+from .datasets import DRAWS, adults_of_kinder_gator, examples_of, folder_option
+from .tables import print_table
 
 
 def with_own_references(examples, action, adults):
@@ -61,8 +62,8 @@ def main(data):
         row("Seven acted walks, by take", acted.overall),
     ]
     header = ["Label and action", "Balanced accuracy", "95% interval", "Chance", "AUC", "PCA", "Answered"]
-    print_table(Table("Other actions and labels", header, rows))
-    print_table(confusion_table(acted))
+    print_table(header, rows, "Other actions and labels")
+    print_table(**vars(confusion_table(acted)))
 
 
 if __name__ == "__main__":

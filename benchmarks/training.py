@@ -12,21 +12,20 @@ import numpy as np
 
 from streamstyle.evaluation.folds import people_by_class, split_people
 from streamstyle.evaluation.runs import DEFAULTS, cross_validate
-from streamstyle.evaluation.tables import Table
 from streamstyle.learning.training import train, untrained_model
 
-from .datasets import examples_of, folder_option, print_table
+from .datasets import examples_of, folder_option
 from .peer_methods import Rocket, normalised, training_views
 from .peers import peer_trials
+from .tables import print_table
+from .timing import elapsed
 
 PEER = "MiniRocket + ridge"
 
 
 def timed(work, examples):
     """Seconds on the clock, and of CPU."""
-    start = np.array([perf_counter(), process_time()])
-    work(examples)
-    return np.array([perf_counter(), process_time()]) - start
+    return elapsed(lambda: work(examples), lambda: (perf_counter(), process_time()))
 
 
 def train_rocket(examples):
@@ -64,7 +63,7 @@ def main(data, whole):
         pairs = [(ours, " s"), (theirs, " s"), (theirs / ours, "x"), (tenfold / base, "x")]
         rows.append([f"`{name}`", *(f"{clock:.1f}{unit} ({cpu:.1f})" for (clock, cpu), unit in pairs)])
     header = ["Clock (CPU)", "streamstyle", PEER, "Faster by", f"{len(large):,} clips against {len(small)}"]
-    print_table(Table(f"Training on kinect_gait, {os.cpu_count()} cores", header, rows))
+    print_table(header, rows, f"Training on kinect_gait, {os.cpu_count()} cores")
 
 
 if __name__ == "__main__":

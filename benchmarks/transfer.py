@@ -14,7 +14,8 @@ from streamstyle.formats.options import ReadOptions
 from streamstyle.formats.reading import read_clip
 from streamstyle.learning.training import train, untrained_model
 
-from .datasets import DRAWS, examples_of, folder_option, print_table
+from .datasets import DRAWS, examples_of, folder_option
+from .tables import print_table
 
 TREADMILL_FPS = 23.976
 TREADMILL = {
@@ -67,8 +68,8 @@ def treadmill_table(samples):
 def main(data, samples):
     logging.disable(logging.WARNING)
     sets = {name: examples_of(data, name) for name in ("kinect_gait", "schreiber")}
-    print_table(transfer_table(sets, DRAWS))
-    print_table(treadmill_table(samples))
+    print_table(**vars(transfer_table(sets, DRAWS)))
+    print_table(**vars(treadmill_table(samples)))
 
 
 if __name__ == "__main__":
