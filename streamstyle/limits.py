@@ -1,5 +1,7 @@
 """What the engine and the service refuse. Each limit stands well above real use."""
 
+from streamstyle.errors import InputError
+
 MAX_NAME_LENGTH = 128  # characters in a source or an id; fixed by the protocol
 MAX_PEOPLE = 256  # in one frame; following people without ids is quadratic in this
 MAX_JOINTS = 1024  # in one skeleton; whole-body trackers with a face mesh send 543
@@ -10,3 +12,11 @@ MAX_MESSAGE_BYTES = 1 << 20  # a crowd of 256 whole-body skeletons is 0.4 MB in 
 MAX_PART_BYTES = 2 << 20  # ZeroMQ drops the connection at this, before it has allocated anything
 MAX_MODELS = 16  # loaded at once
 MAX_SKELETONS = 4096  # distinct joint lists remembered; past it they are looked up afresh
+
+
+def check_name(text: str, what: str) -> None:
+    """Refuses a source's or a track's name that cannot be part of a topic."""
+    if not (0 < len(text) <= MAX_NAME_LENGTH and text.isprintable() and "/" not in text):
+        raise InputError(
+            f"{what} {text[:40]!r} must be 1 to {MAX_NAME_LENGTH} printable characters without '/'", "name"
+        )

@@ -8,10 +8,11 @@ import pytest
 ROOT = Path(__file__).parents[1]
 # A part may import only those in the layers before its own.
 LAYERS = [
-    {"errors", "limits", "compiled"},
-    {"names", "optional"},
-    {"frame_checks", "pose", "reports"},
+    {"errors", "compiled"},
+    {"limits", "optional"},
+    {"pose", "reports"},
     {"messages"},
+    {"frames"},
     {"alignment", "video", "transport"},
     {"measures", "formats"},
     {"model"},

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from streamstyle.engine.intake import flatten_lists
+from streamstyle.frames import decode_joints
 from streamstyle.messages import Frame
 from streamstyle.pose.joints import JOINTS, Floats
 from streamstyle.pose.skeletons import locate_joints
@@ -21,16 +21,16 @@ class Figure(NamedTuple):
     points: list[float]  # x and y of each of the 13 joints, in pixels; NaN becomes JSON's null
 
 
-def frame_poses(frame: Frame) -> Floats:
-    """(people, 13, 2) in the frame's coordinates, NaN where missing. Raises ValueError for a bad frame."""
+def frame_poses(frame: Frame) -> tuple[Floats, tuple[float, float]]:
+    """Returns (people, 13, 2) in the frame's coordinates, NaN where missing, and the factors to pixels."""
     if not frame.joints:
-        return np.empty((0, JOINTS, 2))
-    count, indices = locate_joints(frame.skeleton or ())
-    packed = frame.joints if isinstance(frame.joints, bytes) else flatten_lists(frame.joints, count)
-    joints = np.frombuffer(packed, "<f4").reshape(-1, count, 3)[:, indices].astype(float)
+        return np.empty((0, JOINTS, 2)), (1, 1)
+    values, scale = decode_joints(frame)
+    indices = locate_joints(frame.skeleton or ())[1]
+    joints = values[:, indices].astype(float)
     points = joints[..., :2]
     seen = np.isfinite(points).all(axis=2) & points.any(axis=2) & (joints[..., 2] > 0)
-    return np.where((seen & (np.array(indices) >= 0))[..., None], points, np.nan)
+    return np.where((seen & (np.array(indices) >= 0))[..., None], points, np.nan), scale
 
 
 def owners(poses: Floats, ids: tuple[int | str, ...] | None, tracks: list[Track]) -> dict[int, Track]:
@@ -58,11 +58,11 @@ def owners(poses: Floats, ids: tuple[int | str, ...] | None, tracks: list[Track]
 def stick_figures(frame: Frame, tracks: list[Track]) -> list[Figure]:
     with np.errstate(all="ignore"):
         try:
-            poses = frame_poses(frame)
+            poses, scale = frame_poses(frame)
         except ValueError:
             return []
         owned = owners(poses, frame.ids, tracks)
-        pixels = poses * (frame.size or 1)
+        pixels = poses * scale
         # Fractions sent without a size need their decimals.
         digits = 1 if np.fmax.reduce(np.abs(pixels), axis=None, initial=0) > 100 else 4
         rows = pixels.round(digits).reshape(-1, 2 * JOINTS).tolist()

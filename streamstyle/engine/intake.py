@@ -3,24 +3,26 @@
 import struct
 from array import array
 from collections.abc import Iterable
-from itertools import starmap
-from typing import cast
 
 import numpy as np
 
 from streamstyle.engine.state import END_OF_SOURCE, FRAME
 from streamstyle.errors import InputError
-from streamstyle.frame_checks import JOINT_BYTES, MAX_TIME, check_crowd, checked_ids, checked_size
-from streamstyle.limits import MAX_JOINTS, MAX_SKELETONS, MAX_SOURCES
-from streamstyle.messages import Frame, NestedJoints
-from streamstyle.names import check_name
+from streamstyle.frames import (
+    MAX_TIME,
+    check_crowd,
+    checked_ids,
+    checked_size,
+    count_people,
+    flatten_lists,
+)
+from streamstyle.limits import MAX_JOINTS, MAX_SKELETONS, MAX_SOURCES, check_name
+from streamstyle.messages import Frame
 from streamstyle.pose.clip import Clip
 from streamstyle.pose.joints import JOINT_NAMES, JOINTS
 from streamstyle.pose.skeletons import locate_joints
 
 MAX_CACHED_CHARACTERS = 4 << 20  # of the remembered skeletons' names
-_pack_pair, _pack_triple = struct.Struct("<2f").pack, struct.Struct("<3f").pack
-CERTAIN = struct.pack("<f", 1)
 _pack_header = struct.Struct("=iiiiff").pack
 _pack_frame = struct.Struct("=d24s").pack
 
@@ -61,10 +63,7 @@ class Intake:
 
     def _prepare(self, source: str, frame: Frame, length: int) -> tuple[bytes, bytes, list[str]]:
         layout, count = self._layout(frame.skeleton) if length else (0, 1)
-        people, spare = divmod(length, count * JOINT_BYTES)
-        if spare:
-            raise InputError(f"{length} bytes is not people x {count} joints x 3 float32 values", "joints")
-        check_crowd(people)
+        people = count_people(length, count)
         size = (1.0, 1.0) if frame.size is None else checked_size(frame.size)
         if frame.ids is not None and len(frame.ids) != people:
             raise InputError(f"{len(frame.ids)} ids for {people} people", "ids")
@@ -153,31 +152,3 @@ class Intake:
 
 def packed_keys(names: Iterable[str]) -> bytes:
     return array("q", map(hash, names)).tobytes()
-
-
-def flatten_lists(people: NestedJoints, count: int) -> bytes:
-    """Nested lists as the binary form."""
-    check_crowd(len(people))
-    packed = b""
-    for person in people:
-        if len(person) != count:
-            raise InputError(f"a person has {len(person)} joints, and the skeleton has {count}", "joints")
-        whole = cast(list[list[float]], person)
-        try:
-            if len(whole[0]) == 3:
-                packed += b"".join(starmap(_pack_triple, whole))
-            else:
-                packed += CERTAIN.join(starmap(_pack_pair, whole)) + CERTAIN
-        except (struct.error, TypeError, OverflowError):
-            packed += b"".join(map(pack_odd_joint, person))
-    return packed
-
-
-def pack_odd_joint(joint: list[float | None] | None) -> bytes:
-    """A nil, or a number beyond float32, is a missing joint."""
-    if joint is not None and len(joint) not in (2, 3):
-        raise InputError(f"a joint has {len(joint)} values; send x, y and optionally confidence", "joints")
-    try:
-        return _pack_triple(*(*joint, 1.0)[:3]) if joint else bytes(JOINT_BYTES)
-    except (struct.error, OverflowError):
-        return bytes(JOINT_BYTES)

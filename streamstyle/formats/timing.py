@@ -6,7 +6,7 @@ from streamstyle.errors import InputError
 from streamstyle.formats.body import typical
 from streamstyle.formats.keypoints import Keypoints, Unsaid
 from streamstyle.formats.options import MAX_FPS, MIN_FPS
-from streamstyle.frame_checks import MAX_TIME
+from streamstyle.frames import MAX_TIME
 from streamstyle.pose.joints import Floats
 
 # Times that are not in seconds are read in the first of these that gives 5 to 125 frames a second.

@@ -6,12 +6,12 @@ from dataclasses import astuple
 import numpy as np
 
 from streamstyle.errors import InputError
+from streamstyle.limits import check_name
 from streamstyle.measures.paths import TERMS
 from streamstyle.model.classifier import Classifier
 from streamstyle.model.model import Model
 from streamstyle.model.reference import Reference
 from streamstyle.model.scoring import MAX_CLASSES, MAX_EIGENSTYLES, MAX_FEATURES, MAX_POINTS
-from streamstyle.names import check_name
 from streamstyle.pose.joints import JOINTS
 
 # Slower performers must still fit the pose buffer, and faster ones the alignment's longest step.

@@ -13,7 +13,7 @@ import zmq
 from numpy.typing import ArrayLike
 
 from streamstyle.errors import InputError
-from streamstyle.frame_checks import JOINT_BYTES, MAX_TIME, check_crowd, checked_ids, checked_size
+from streamstyle.frames import MAX_TIME, checked_ids, checked_size, count_people
 from streamstyle.limits import MAX_MESSAGE_BYTES
 from streamstyle.messages import END, Frame
 from streamstyle.pose.skeletons import locate_joints
@@ -115,8 +115,7 @@ class Publisher:
         frame = Frame.of(t, joints, self._skeleton, ids=ids, size=self._size)
         if not abs(float(t)) < MAX_TIME:
             raise InputError(f"t must be the capture time in seconds, not {t}", "time")
-        people = len(frame.joints or b"") // (self._joint_count * JOINT_BYTES)
-        check_crowd(people)
+        people = count_people(len(frame.joints or b""), self._joint_count)
         if frame.ids is not None and len(checked_ids(frame.ids)) != people:
             raise InputError(f"{len(frame.ids)} ids for {people} people", "ids")
         self.send_frame(frame)

@@ -1,7 +1,7 @@
 """The first part of every message."""
 
 from streamstyle.errors import InputError
-from streamstyle.names import check_name
+from streamstyle.limits import check_name
 
 POSE = b"pose/"
 ESTIMATE = b"estimate/"
