@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 
 from playwright.sync_api import expect, sync_playwright
 from streamstyle.services.children import child, service_child
-from streamstyle.services.demo.scenes import write_scenes
+from streamstyle.services.demo import write_scenes
 
 from streamstyle.pose.cameras import View
 

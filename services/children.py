@@ -18,7 +18,7 @@ ANY_PORT = "tcp://127.0.0.1:*"
 
 @contextmanager
 def child(*arguments: object, **streams: Any) -> Iterator[subprocess.Popen[str]]:
-    """The user's own STREAMSTYLE_ settings are left out: they could make it record, or listen elsewhere."""
+    """Run a command without the user's STREAMSTYLE_ settings, which could make it record or listen elsewhere."""
     environment = {name: value for name, value in os.environ.items() if not name.startswith("STREAMSTYLE_")}
     command = [sys.executable, "-P", "-m", "streamstyle.services", *map(str, arguments)]
     process = subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL, text=True, **streams)

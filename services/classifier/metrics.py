@@ -1,5 +1,6 @@
 """The newest status, served in Prometheus's format. Nothing is counted for its sake."""
 
+import logging
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,6 +13,8 @@ from prometheus_client.registry import Collector
 from streamstyle.errors import InputError
 from streamstyle.transport.endpoints import is_loopback
 from streamstyle.transport.status import Status
+
+log = logging.getLogger(__name__)
 
 
 class StatusCollector(Collector):
@@ -52,7 +55,7 @@ class StatusCollector(Collector):
 
 @contextmanager
 def serve_metrics(address: str, insecure: bool, newest: Callable[[], Status | None]) -> Iterator[str]:
-    """Serves at [HOST:]PORT while open, and gives the URL."""
+    """Serve at [HOST:]PORT while open. Logs and yields the URL."""
     match = re.fullmatch(r"(?:(.+):)?([0-9]{1,5})", address)
     if not match or int(match[2]) > 65535:
         raise InputError(f"--metrics must be a port or HOST:PORT, not {address!r}")
@@ -71,8 +74,10 @@ def serve_metrics(address: str, insecure: bool, newest: Callable[[], Status | No
         server.shutdown()
         server.server_close()
 
+    url = f"http://{host}:{server.server_port}/metrics"
+    log.info("serving metrics", extra={"url": url})
     try:
-        yield f"http://{host}:{server.server_port}/metrics"
+        yield url
     finally:
         # Shutting down takes up to half a second, which the way out cannot spare.
         Thread(target=close, daemon=True).start()

@@ -11,7 +11,7 @@ from streamstyle.model.model import Model
 
 MAX_WORKERS = 256  # each takes two of the 1,023 sockets that ZeroMQ allows the front
 HOP_BUFFER = 1 << 18  # bytes of TCP buffer at each end; live frames wait behind whatever is in them
-GOODBYE = "stopped"  # the `instance` in a worker's last status
+STOPPED = "stopped"  # the `instance` in a worker's last status
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Models(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Orders:
+class WorkerSettings:
     """Holds no secret, since Ray's own connections need not be encrypted."""
 
     rate: float

@@ -37,7 +37,7 @@ PRIVATE = {
 
 
 def import_ray(plan: Plan) -> Any:
-    """Ray reads its settings when it is imported, and its processes inherit them."""
+    """Import Ray with our settings, which it reads only then, and which its processes inherit."""
     os.environ.update(ALWAYS)
     if plan.ray is None:
         # Any local user could otherwise run code through Ray's ports. The token is never written down.
@@ -50,7 +50,7 @@ def import_ray(plan: Plan) -> Any:
 
 @contextmanager
 def joined(ray: Any, plan: Plan, insecure: bool) -> Iterator[None]:
-    """Call it from the main thread."""
+    """Be part of Ray while open. Call it from the main thread."""
     on_sigterm = signal.getsignal(signal.SIGTERM)
     quiet = {"log_to_driver": False, "configure_logging": False}
     logging.getLogger("ray").setLevel(logging.ERROR)
@@ -74,7 +74,7 @@ def joined(ray: Any, plan: Plan, insecure: bool) -> Iterator[None]:
 
 
 def check_protection(environment: Mapping[str, str]) -> None:
-    """Of a Ray that other machines can reach. It would not have let us in with settings unlike its own."""
+    """Refuse a reachable Ray that asks for no token. Its settings are ours, or it would not have let us in."""
     if environment.get("RAY_AUTH_MODE", "token").lower() != "token":
         raise InputError(
             "this Ray cluster lets anyone who can reach it run code beside the workers: "

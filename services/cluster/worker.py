@@ -1,30 +1,101 @@
-"""The Ray actor. Its calls carry orders and log lines; frames and estimates go by ZeroMQ."""
+"""A worker: the one-process service inside a Ray actor, with the front as its tracker and its consumer.
+
+The actor's calls carry settings, models and log lines. Frames and estimates go by ZeroMQ.
+"""
 
 import copy
+import fcntl
 import logging
 import os
 import queue
 import threading
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from importlib import import_module
-from time import sleep
+from pathlib import Path
+from time import monotonic, sleep
 from typing import Any
 
-from streamstyle.errors import InputError
+import zmq
 
-from ..classifier.process import allow_many_connections, calm_collector
-from .plan import Address, Models, Orders
-from .shard import Shard
+from streamstyle import compiled
+from streamstyle.engine.engine import Engine
+from streamstyle.errors import InputError
+from streamstyle.transport.keys import ClientKeys, ServerKeys
+from streamstyle.transport.sockets import bind
+
+from ..classifier.lifecycle import tune_process
+from ..classifier.service import Service
+from ..classifier.settings import Settings
+from .plan import HOP_BUFFER, STOPPED, Address, Models, WorkerSettings
 
 log = logging.getLogger(__name__)
 
+LOCK_SECONDS = 300.0  # after which a worker compiles for itself
 MAX_UNSENT_LINES = 1000
-FRONTS_OWN_EVENTS = ("ready", "stopped")
 
 Line = dict[str, Any]  # the attributes of a log record
 
 
-class _Outbox(logging.Handler):
+class Shard(Service):
+    def __init__(
+        self, given: WorkerSettings, models: Models, host: str, closed: Iterable[tuple[str, str]]
+    ) -> None:
+        """`closed` are the sources and names of the tracks that ended with the worker before this one."""
+        self.models = models
+        self._closed = list(closed)
+        anywhere = f"tcp://[{host}]:*" if ":" in host else f"tcp://{host}:*"
+        keys = None
+        if given.front_key:
+            keys = ServerKeys(*zmq.curve_keypair(), given.allowed | {given.front_key})
+        pair = ClientKeys.load(given.key, given.key) if given.key else None
+        super().__init__(
+            Settings(None, anywhere, rate=given.rate, silence=given.silence, keys=keys, insecure=not keys)
+        )
+        # ZeroMQ gives each endpoint the options that the socket had when it was bound or connected.
+        socket = self.receiver.socket
+        socket.rcvbuf = HOP_BUFFER
+        frames = bind(socket, anywhere)
+        socket.rcvbuf, socket.curve_server = -1, False
+        if pair:
+            ServerKeys(pair.public, pair.secret, given.allowed).apply(socket)
+        self.receiver.add_trackers(given.trackers)
+        self.address = Address(frames, self.sender.endpoint, keys.public if keys else None, host, os.getpid())
+
+    def load(self) -> Engine:
+        with _compile_lock():
+            engine = Engine(self.models.loaded, rate=self.settings.rate)
+        while self._closed:
+            source, track = self._closed.pop()
+            engine.retire_name(source, track)
+        return engine
+
+    def start(self) -> None:
+        """Leave frames waiting until the front listens. It subscribes to the status last."""
+        while not self.is_stopping and not self.answer_subscriptions():
+            self.sender.socket.poll(100)
+
+    def finish(self) -> None:
+        super().finish()
+        self.instance = STOPPED
+
+
+@contextmanager
+def _compile_lock() -> Iterator[None]:
+    """Let a node's first worker compile, and the rest then load its kernels. A read-only file locks too."""
+    deadline, kind = monotonic() + LOCK_SECONDS, fcntl.LOCK_EX
+    with Path(compiled.__file__).open("rb") as file:
+        with suppress(OSError):  # a file system without locks
+            while monotonic() < deadline:
+                with suppress(BlockingIOError):
+                    fcntl.flock(file, kind | fcntl.LOCK_NB)
+                    break
+                kind = fcntl.LOCK_SH
+                sleep(0.05)
+        yield
+
+
+class _LogQueue(logging.Handler):
     def __init__(self) -> None:
         super().__init__()
         self.lines: queue.Queue[Line] = queue.Queue(MAX_UNSENT_LINES)
@@ -33,33 +104,34 @@ class _Outbox(logging.Handler):
         line = {**vars(record), "msg": record.getMessage(), "args": None, "exc_info": None}
         if record.exc_info:
             line["traceback"] = logging.Formatter().formatException(record.exc_info)
-        if line["msg"] not in FRONTS_OWN_EVENTS:
+        if line["msg"] != "stopped":  # the front logs that for the whole service
             with suppress(queue.Full):
                 self.lines.put_nowait(line)
 
 
 class Worker:
+    """The Ray actor."""
+
     def __init__(self) -> None:
         self._shard: Shard | None = None
         self._opening = threading.Lock()
-        self._outbox = _Outbox()
+        self._log_queue = _LogQueue()
         logging.setLogRecordFactory(logging.LogRecord)  # without Ray's extra field
         self._log = logging.getLogger("streamstyle")
-        self._log.handlers, self._log.propagate = [self._outbox], False
-        allow_many_connections()
+        self._log.handlers, self._log.propagate = [self._log_queue], False
 
-    def open(self, orders: Orders, models: Models, closed: list[tuple[str, str]]) -> Address | str:
+    def open(self, given: WorkerSettings, models: Models, closed: list[tuple[str, str]]) -> Address | str:
         """Start a service with no tracks, in place of any that the front lost sight of; or say why not."""
         with self._opening:
             self.stop()
-            self._log.setLevel(orders.log_level)
+            self._log.setLevel(given.log_level)
             host = import_module("ray.util").get_node_ip_address()
             try:
                 # Ray hands arrays over read-only, which Numba would compile for afresh.
-                self._shard = shard = Shard(orders, copy.deepcopy(models), host, closed)
+                self._shard = shard = Shard(given, copy.deepcopy(models), host, closed)
             except InputError as error:
                 return f"on node {host}: {error}"
-            calm_collector()
+            tune_process()
             threading.Thread(target=_run, args=(shard,), name="service", daemon=True).start()
             return shard.address
 
@@ -67,9 +139,9 @@ class Worker:
         """The log's new lines, as soon as there are any. Ray fails this call when the worker dies."""
         lines = []
         with suppress(queue.Empty):
-            lines.append(self._outbox.lines.get(timeout=seconds))
+            lines.append(self._log_queue.lines.get(timeout=seconds))
             while True:
-                lines.append(self._outbox.lines.get_nowait())
+                lines.append(self._log_queue.lines.get_nowait())
         return lines
 
     def reload(self, models: Models) -> None:

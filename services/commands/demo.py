@@ -23,14 +23,12 @@ def demo(seconds: int | None, speed: int, web: bool, port: int) -> None:
             "Simulated walkers, drawn from the model's own statistics and filmed from different angles.\n"
             "They show that everything works together. They say nothing about accuracy on real people."
         )
+        from ..demo import run_in_browser, run_in_terminal
+
         try:
             if web:
-                from ..demo.browser import run_in_browser
-
                 run_in_browser(seconds or 60, speed, port)
             else:
-                from ..demo.terminal import run_in_terminal
-
                 run_in_terminal(seconds or 12, speed)
         except ChildProcessError as error:
             raise click.ClickException(str(error)) from error

@@ -115,7 +115,7 @@ def evaluate(
     from streamstyle.reports.page import check_page_target, write_page
     from streamstyle.reports.plots import require_plots
 
-    from ..console.figures import print_figures
+    from ..console.evaluation import print_evaluation
 
     if html:
         require_plots()
@@ -135,7 +135,7 @@ def evaluate(
     if as_json:
         click.echo(json.dumps(found.to_dict(), allow_nan=False))
     else:
-        print_figures(
+        print_evaluation(
             tables.summary(found), tables.all_tables(found), found.notes + ([] if sweeps else [MORE])
         )
     if html:

@@ -56,6 +56,6 @@ def replay(
     and slows down when the service is busy.
     """
     with until_interrupted():
-        from ..replay.playing import play_files
+        from ..replay import play_files
 
         play_files(files, options, view, speed, loop, endpoint, keys, timeout)

@@ -61,8 +61,8 @@ def serve(
     """
     from streamstyle.transport.keys import ServerKeys
 
+    from ..classifier.lifecycle import run_process
     from ..classifier.logs import configure_logs
-    from ..classifier.process import run_process
     from ..classifier.settings import Settings
 
     configure_logs(log_format, log_level)
@@ -72,7 +72,7 @@ def serve(
         raise InputError("--ray needs --workers N")
     settings = Settings(keys=ServerKeys.load(key, allow) if key else None, **rest)
 
-    def start() -> Any:
+    def create() -> Any:
         if workers is not None:
             from ..cluster.front import Front
             from ..cluster.plan import Plan
@@ -82,4 +82,4 @@ def serve(
 
         return Service(settings)
 
-    run_process(start, metrics, settings.insecure)
+    run_process(create, metrics, settings.insecure)

@@ -25,8 +25,9 @@ def watch(endpoint: str, sources: tuple[str, ...], as_json: bool, keys: "ClientK
         from streamstyle.transport.subscriber import Subscriber
         from streamstyle.transport.topics import ESTIMATE, source_topic
 
-        from ..console.following import follow, open_display
+        from ..console.display import open_display, show_messages
 
         topics = [source_topic(ESTIMATE, source).decode() for source in sources] or [ESTIMATE.decode()]
         with Subscriber(endpoint, topics, keys=keys) as subscriber, open_display(as_json) as display:
-            follow(subscriber, display)
+            for _ in show_messages(subscriber, display):
+                pass

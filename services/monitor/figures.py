@@ -10,7 +10,7 @@ from streamstyle.messages import Frame
 from streamstyle.pose.joints import JOINTS, Floats
 from streamstyle.pose.skeletons import locate_joints
 
-from .board import Track
+from .state import Track
 
 MAX_DRIFT = 1.0  # of a box's corners since the last estimate, in its diagonals
 NO_MATCH = 1e3

@@ -1,4 +1,4 @@
-"""The web server: the page's files, its settings, and a WebSocket that answers its requests."""
+"""The monitor's server: an ordinary consumer of the service, and a site with a WebSocket for the page."""
 
 import asyncio
 from collections.abc import Callable
@@ -13,14 +13,16 @@ from aiohttp.typedefs import Handler
 from streamstyle.engine.verdicts import DECIDE_AT
 from streamstyle.errors import InputError
 from streamstyle.explanation.wording import REASONS
+from streamstyle.messages import Detail, Estimate
 from streamstyle.pose.joints import BONES
 from streamstyle.pose.sampling import SAMPLE_RATE
 from streamstyle.transport.endpoints import ESTIMATES_ENDPOINT
 from streamstyle.transport.keys import ClientKeys
-from streamstyle.transport.subscriber import Subscriber
+from streamstyle.transport.status import Status
+from streamstyle.transport.subscriber import Message, Subscriber
 
 from .access import HEADERS, Access
-from .feed import Feed
+from .state import ServiceState
 from .viewer import DRAWN_SOURCES, Request, Viewer
 
 PAGE = Path(__file__).parent / "page"
@@ -29,14 +31,80 @@ CONTENT_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascri
 MAX_VIEWERS = 32
 MAX_REQUEST_BYTES = 64 << 10
 UPDATE_SECONDS = 1 / 30
-PATIENCE_SECONDS = 10.0  # with a page that neither asks nor reads; it reconnects when it wakes
+PAGE_TIMEOUT = 10.0  # with a page that neither asks nor reads; it reconnects when it wakes
+TICK_SECONDS = 0.015
+UNWATCHED_TICK_SECONDS = 0.2
+SILENT_SECONDS = 3.0  # three statuses
+HIDDEN_SECONDS = 2.0  # a page that has not asked for this long is hidden or stalled
 
 _decode_request = msgspec.json.Decoder(Request).decode
 
 
+class Consumer:
+    """Keeps the state current, and subscribes only to what the viewers are looking at."""
+
+    def __init__(self, subscriber: Subscriber) -> None:
+        self.state = ServiceState()
+        self.viewers: set[Viewer] = set()
+        self._subscriber = subscriber
+        self._heard = monotonic()
+        self._watching: set[Viewer] = set()
+        self._topics: set[str] = set()
+
+    @property
+    def silence(self) -> str:
+        return "" if self.state.status else self._subscriber.silence()
+
+    async def run(self) -> None:
+        """Take messages until cancelled. Raises InputError if the service refuses our keys."""
+        while True:
+            self._update_subscriptions()
+            if self._drain():
+                await asyncio.sleep(TICK_SECONDS if self._watching else UNWATCHED_TICK_SECONDS)
+            else:
+                await asyncio.sleep(0)
+
+    def _drain(self) -> bool:
+        """Take messages for a tick at most, so that a flood cannot starve the pages. True if none are left."""
+        started = monotonic()
+        while (now := monotonic()) < started + TICK_SECONDS:
+            message = self._subscriber.receive(0)
+            if message is None:
+                if now - self._heard > SILENT_SECONDS:
+                    self.state.clear()
+                return True
+            self._heard = now
+            self._take(message, now)
+        return False
+
+    def _take(self, message: Message, now: float) -> None:
+        if isinstance(message, Estimate):
+            track = self.state.take_estimate(message, now)
+            if track and message.final:
+                for viewer in self._watching:
+                    viewer.note_closed(track)
+        elif isinstance(message, Status):
+            self.state.take_status(message, now)
+        elif isinstance(message, Detail):
+            self.state.take_detail(message)
+        else:
+            self.state.take_frame(message.source, message.frame, now)
+
+    def _update_subscriptions(self) -> None:
+        watching = {viewer for viewer in self.viewers if monotonic() - viewer.asked < HIDDEN_SECONDS}
+        for viewer in self._watching - watching:
+            viewer.reset()
+        topics = {topic for viewer in watching for topic in viewer.topics()}
+        for topic in topics - self._topics:
+            self._subscriber.subscribe(topic)
+        for topic in self._topics - topics:
+            self._subscriber.unsubscribe(topic)
+        self._watching, self._topics = watching, topics
+
+
 class Site:
-    def __init__(self, feed: Feed, access: Access, endpoint: str, notice: str) -> None:
-        self._feed, self._access = feed, access
+    def __init__(self, consumer: Consumer, access: Access, endpoint: str, notice: str) -> None:
+        self._consumer, self._access = consumer, access
         self._files = {file.name: file for file in PAGE.iterdir() if file.suffix in CONTENT_TYPES}
         self._settings = {
             "endpoint": endpoint,
@@ -79,40 +147,40 @@ class Site:
 
     async def _send_settings(self, request: web.Request) -> web.StreamResponse:
         self._check_token(request)
-        if len(self._feed.viewers) >= MAX_VIEWERS:
+        if len(self._consumer.viewers) >= MAX_VIEWERS:
             raise web.HTTPServiceUnavailable(text=f"{MAX_VIEWERS} pages are open already. Close one.")
         return web.json_response(self._settings)
 
     async def _stream(self, request: web.Request) -> web.StreamResponse:
         await self._send_settings(request)  # for its refusals
         socket = web.WebSocketResponse(timeout=1, compress=False, max_msg_size=MAX_REQUEST_BYTES)
-        viewer = Viewer(self._feed.board)
-        self._feed.viewers.add(viewer)
+        viewer = Viewer(self._consumer.state)
+        self._consumer.viewers.add(viewer)
         try:
             await socket.prepare(request)
             with suppress(TimeoutError, ConnectionError, msgspec.DecodeError, RecursionError):
                 await self._answer(socket, viewer)
         finally:
-            self._feed.viewers.remove(viewer)
+            self._consumer.viewers.remove(viewer)
             if socket.prepared and request.transport:
                 request.transport.abort()  # closing would wait for a stalled page to read
         return socket
 
     async def _answer(self, socket: web.WebSocketResponse, viewer: Viewer) -> None:
         while True:
-            async with asyncio.timeout(PATIENCE_SECONDS):
+            async with asyncio.timeout(PAGE_TIMEOUT):
                 message = await socket.receive()
                 if message.type != WSMsgType.TEXT:
                     return
                 wanted = _decode_request(message.data)
                 await asyncio.sleep(viewer.asked + UPDATE_SECONDS - monotonic() if viewer.asked > 0 else 0)
                 await socket.send_bytes(
-                    msgspec.json.encode(viewer.update(wanted, self._feed.silence, monotonic()))
+                    msgspec.json.encode(viewer.update(wanted, self._consumer.silence, monotonic()))
                 )
 
 
 async def _serve(
-    feed: Feed, site: Site, access: Access, port: int, on_ready: Callable[[str], object]
+    consumer: Consumer, site: Site, access: Access, port: int, on_ready: Callable[[str], object]
 ) -> None:
     runner = web.AppRunner(site.application(), access_log=None, shutdown_timeout=0.1)
     await runner.setup()
@@ -123,7 +191,7 @@ async def _serve(
             message = f"cannot serve the page at {access.host} port {port}; try another --port or --host"
             raise InputError(f"{message} ({error})") from error
         on_ready(access.url(runner.addresses[0][1]))
-        await feed.run()
+        await consumer.run()
     finally:
         await runner.cleanup()
 
@@ -136,7 +204,7 @@ def serve_monitor(
     on_ready: Callable[[str], object],
     notice: str = "",
 ) -> None:
-    """Until interrupted. `on_ready` gets the page's address; `notice` stands at the top of the page."""
+    """Serve until interrupted. `on_ready` gets the page's address, and `notice` heads the page."""
     with Subscriber(endpoint, keys=keys) as subscriber:
-        feed = Feed(subscriber)
-        asyncio.run(_serve(feed, Site(feed, access, endpoint, notice), access, port, on_ready))
+        consumer = Consumer(subscriber)
+        asyncio.run(_serve(consumer, Site(consumer, access, endpoint, notice), access, port, on_ready))

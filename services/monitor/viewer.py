@@ -1,4 +1,4 @@
-"""One browser's view of the board.
+"""One browser's view of the service.
 
 A page asks, gets what has changed since it last asked, draws it, and asks again. Nothing is sent unasked, so
 a slow page sees fewer pictures, and a stalled or hidden one has no queue.
@@ -15,8 +15,8 @@ import msgspec
 from streamstyle.limits import MAX_NAME_LENGTH
 from streamstyle.messages import Detail, Estimate, Frame
 
-from .board import Board, Point, Track
 from .figures import stick_figures
+from .state import Point, ServiceState, Track
 
 LISTED_TRACKS = 500  # the page's filter finds the others
 LISTED_SOURCES = 250
@@ -34,9 +34,9 @@ class Request(msgspec.Struct, frozen=True):
 
 
 class Viewer:
-    def __init__(self, board: Board) -> None:
+    def __init__(self, state: ServiceState) -> None:
         self.asked = -math.inf
-        self._board = board
+        self._state = state
         self._request = Request()
         self._closed: deque[Track] = deque(maxlen=CLOSED_TRACKS)
         self._sent_tracks: dict[int, tuple[Estimate, Point | None]] = {}
@@ -44,8 +44,8 @@ class Viewer:
         self._sent_detail: Detail | None = None
         self._sent_parts: dict[str, object] = {}
 
-    def rest(self) -> None:
-        """The page has stopped asking. Its people are let go, and it gets everything afresh if it returns."""
+    def reset(self) -> None:
+        """Forget what was sent to a page that has stopped asking. It gets everything afresh if it returns."""
         self._closed.clear()
         self._sent_tracks, self._sent_frames, self._sent_detail, self._sent_parts = {}, {}, None, {}
 
@@ -54,26 +54,26 @@ class Viewer:
             self._closed.append(track)
 
     def topics(self) -> set[str]:
-        status, request = self._board.status, self._request
+        status, request = self._state.status, self._request
         if status and status.sources <= FEW_SOURCES:
             topics = {"frame/"}
         else:
-            topics = {f"frame/{source}/" for source in request.sources if source in self._board.sources}
-        if request.selected and self._board.find(*request.selected):
+            topics = {f"frame/{source}/" for source in request.sources if source in self._state.sources}
+        if request.selected and self._state.find(*request.selected):
             topics.add("detail/{}/{}/".format(*request.selected))
         return topics
 
     def update(self, request: Request, silence: str, now: float) -> dict[str, Any]:
-        """Only what has changed. `silence` says why the service is not heard, if it is not."""
-        self.asked, self._request, board = now, request, self._board
+        """What has changed since the last update. `silence` says why the service is not heard, if it is not."""
+        self.asked, self._request, state = now, request, self._state
         listed = list(islice(self._matching_tracks(), LISTED_TRACKS))
         sources = dict.fromkeys(track.estimate.source for track in listed)
-        sources |= dict.fromkeys(islice(filter(self._matches, board.sources), LISTED_SOURCES))
+        sources |= dict.fromkeys(islice(filter(self._matches, state.sources), LISTED_SOURCES))
         parts = {
-            "service": {"status": board.status, "frame_rate": board.frame_rate, "silence": silence},
+            "service": {"status": state.status, "frame_rate": state.frame_rate, "silence": silence},
             "sources": list(sources)[:LISTED_SOURCES],
             "listed": [track.number for track in listed],
-            "open": board.track_count,
+            "open": state.track_count,
         }
         update = {name: part for name, part in parts.items() if self._sent_parts.get(name) != part}
         self._sent_parts = dict(parts)
@@ -84,7 +84,7 @@ class Viewer:
         return self._request.filter.casefold() in f"{source}/{track}".casefold()
 
     def _matching_tracks(self) -> Iterator[Track]:
-        for name, source in self._board.sources.items():
+        for name, source in self._state.sources.items():
             if self._matches(name):
                 yield from source.tracks.values()
             else:
@@ -110,7 +110,7 @@ class Viewer:
         before, changes = self._sent_frames, []
         self._sent_frames = {}
         for name in self._request.sources:
-            if source := self._board.sources.get(name):
+            if source := self._state.sources.get(name):
                 frame = self._sent_frames[name] = source.frame
                 if frame is not None and frame is not before.get(name):
                     figures = stick_figures(frame, list(source.tracks.values()))
@@ -118,7 +118,7 @@ class Viewer:
         return changes
 
     def _detail(self) -> dict[str, Any] | None:
-        track = self._board.find(*self._request.selected) if self._request.selected else None
+        track = self._state.find(*self._request.selected) if self._request.selected else None
         before, self._sent_detail = self._sent_detail, track.detail if track else None
         if track is None or track.detail is None or track.detail is before:
             return None

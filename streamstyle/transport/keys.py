@@ -1,19 +1,25 @@
 """CURVE keys, kept in ZeroMQ's own certificate files so that any ZeroMQ program can read them."""
 
+import logging
 import os
 import struct
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from time import monotonic
 
 import zmq
 from zmq.utils import z85
 
 from streamstyle.errors import InputError
 
+log = logging.getLogger(__name__)
+
 PUBLIC_SUFFIX, SECRET_SUFFIX = ".key", ".key_secret"
 KEY_LENGTH = 40  # characters of Z85
 MAX_KEY_FILE_BYTES = 1 << 16
+LOG_INTERVAL = 1.0  # seconds; a refused client may try ten times a second
 
 
 @dataclass(frozen=True)
@@ -26,7 +32,7 @@ class ClientKeys:
 
     @classmethod
     def load(cls, key: str | Path, server_key: str | Path) -> "ClientKeys":
-        """From the client's `.key_secret` file and the service's `.key` file."""
+        """Read the client's `.key_secret` file and the service's `.key` file."""
         return cls(*_read_pair(Path(key)), _read_certificate(Path(server_key))[0])
 
     def apply(self, socket: zmq.Socket[bytes]) -> None:
@@ -44,7 +50,7 @@ class ServerKeys:
 
     @classmethod
     def load(cls, key: str | Path, allow: Iterable[str | Path]) -> "ServerKeys":
-        """From the service's `.key_secret` file, and clients' `.key` files or folders of them."""
+        """Read the service's `.key_secret` file, and clients' `.key` files or folders of them."""
         files: list[Path] = []
         for path in map(Path, allow):
             files += sorted(path.glob(f"*{PUBLIC_SUFFIX}")) if path.is_dir() else [path]
@@ -57,8 +63,34 @@ class ServerKeys:
         socket.curve_server = True
 
 
+class _AllowList:
+    def __init__(self, allowed: frozenset[bytes]) -> None:
+        self._allowed = allowed
+        self._next_log = 0.0
+
+    def callback(self, domain: str, key: bytes) -> bool:
+        if key not in self._allowed and monotonic() > self._next_log:
+            self._next_log = monotonic() + LOG_INTERVAL
+            log.warning("refused a client that is not on the allow-list", extra={"key": key.decode()})
+        return key in self._allowed
+
+
+@contextmanager
+def admitting(context: zmq.Context[zmq.Socket[bytes]], allowed: frozenset[bytes]) -> Iterator[None]:
+    """Admit only these keys to a context's CURVE servers. CURVE alone admits anyone with the server's key."""
+    from zmq.auth.thread import ThreadAuthenticator
+
+    authenticator = ThreadAuthenticator(context, log=logging.Logger("zap", logging.CRITICAL))
+    authenticator.configure_curve_callback("*", _AllowList(allowed))
+    authenticator.start()
+    try:
+        yield
+    finally:
+        authenticator.stop()
+
+
 def write_keys(stem: Path) -> tuple[Path, Path]:
-    """A new pair as `<stem>.key` and `<stem>.key_secret`, which only their owner can read."""
+    """Write a new pair as `<stem>.key` and `<stem>.key_secret`, which only their owner can read."""
     public, secret = (key.decode() for key in zmq.curve_keypair())
     public_text = f'metadata\ncurve\n    public-key = "{public}"\n'
     public_file, secret_file = Path(f"{stem}{PUBLIC_SUFFIX}"), Path(f"{stem}{SECRET_SUFFIX}")

@@ -18,15 +18,15 @@ from streamstyle.limits import MAX_MESSAGE_BYTES
 from streamstyle.messages import END, Frame
 from streamstyle.pose.skeletons import locate_joints
 from streamstyle.transport import sockets
+from streamstyle.transport.connection import Connection
 from streamstyle.transport.endpoints import FRAMES_ENDPOINT, check_exposure
 from streamstyle.transport.keys import ClientKeys
-from streamstyle.transport.link import Link
 from streamstyle.transport.sockets import MORE
 from streamstyle.transport.topics import POSE, source_topic
 
 log = logging.getLogger(__name__)
 
-PATIENCE = 1.0  # seconds that a live stream waits for the service, and a recorded one before it says so
+GRACE_SECONDS = 1.0  # seconds that a live stream waits for the service, and a recorded one before it says so
 CHECK_INTERVAL = 0.25
 RECORDED_TIMEOUT = 300.0  # outlasts a first start of the service, which compiles its kernels
 
@@ -71,16 +71,16 @@ class Publisher:
         self._is_heard = False
         self._next_check = 0.0
         self._breaks = 0
-        self._link = Link(zmq.XPUB, endpoint, keys)
-        self._send = sockets.fast_send(self._link.socket)
+        self._connection = Connection(zmq.XPUB, endpoint, keys)
+        self._send = sockets.fast_send(self._connection.socket)
         try:
             self.endpoint = self._open(endpoint)
         except BaseException:
-            self._link.close()
+            self._connection.close()
             raise
 
     def _open(self, endpoint: str) -> str:
-        socket = self._link.socket
+        socket = self._connection.socket
         socket.sndtimeo = round(CHECK_INTERVAL * 1000)
         socket.setsockopt(zmq.XPUB_VERBOSE, 1)  # to hear from each service that follows the first
         socket.setsockopt(zmq.XPUB_NODROP, bool(self._recorded))
@@ -89,10 +89,10 @@ class Publisher:
         if self._binds:
             return sockets.bind(socket, endpoint)
         sockets.connect(socket, endpoint)
-        if not self.wait(min(PATIENCE, self._timeout)):
-            log.warning("waiting: %s", self._link.silence())
-            if self._recorded and not self.wait(self._timeout - PATIENCE):
-                raise TimeoutError(self._link.silence())
+        if not self.wait(min(GRACE_SECONDS, self._timeout)):
+            log.warning("waiting: %s", self._connection.silence())
+            if self._recorded and not self.wait(self._timeout - GRACE_SECONDS):
+                raise TimeoutError(self._connection.silence())
         return endpoint
 
     def wait(self, timeout: float) -> bool:
@@ -100,12 +100,12 @@ class Publisher:
         deadline = monotonic() + timeout
         self._check()
         while not self._is_heard and (left := deadline - monotonic()) > 0:
-            self._link.socket.poll(math.ceil(min(left, CHECK_INTERVAL) * 1000))
+            self._connection.socket.poll(math.ceil(min(left, CHECK_INTERVAL) * 1000))
             self._check()
         return self._is_heard
 
     def send(self, joints: ArrayLike, t: float | None = None, ids: Iterable[object] | None = None) -> None:
-        """One frame: (people, joints, 2 or 3), or empty for nobody. `t` is its capture time, else now.
+        """Send one frame: (people, joints, 2 or 3), or empty for nobody. `t` is its capture time, else now.
 
         A frame that the service would reject raises InputError, since the service cannot answer a tracker.
         """
@@ -121,11 +121,11 @@ class Publisher:
         self.send_frame(frame)
 
     def send_frame(self, frame: Frame, source: str | None = None) -> None:
-        """A ready-made frame, of any source. Its `seq` and `recorded` are set here."""
+        """Send a ready-made frame, of any source. Its `seq` and `recorded` are set here."""
         self.send_frames(((self.source if source is None else source, frame),))
 
     def send_frames(self, frames: Iterable[tuple[str, Frame]]) -> None:
-        """The same for many (source, frame) pairs, at less cost for each."""
+        """Send many (source, frame) pairs, at less cost for each than `send_frame`."""
         streams, encode, send, recorded = self._streams, self._encode, self._send, self._recorded
         for source, frame in frames:
             stream = streams.get(source)
@@ -156,7 +156,7 @@ class Publisher:
 
     def close(self) -> None:
         """End the streams, and wait until what is queued has left."""
-        self._close(self._timeout if self._recorded else PATIENCE, must_deliver=bool(self._recorded))
+        self._close(self._timeout if self._recorded else GRACE_SECONDS, must_deliver=bool(self._recorded))
 
     def __enter__(self) -> Self:
         return self
@@ -168,37 +168,37 @@ class Publisher:
             # The sender's own failure, such as a bad file, must not cost the frames that came before it.
             if self._is_heard and issubclass(kind, Exception) and not issubclass(kind, TimeoutError):
                 return self.close()
-            return self._close(PATIENCE, must_deliver=False)
+            return self._close(GRACE_SECONDS, must_deliver=False)
 
     def _close(self, linger: float, *, must_deliver: bool) -> None:
-        if self._link.socket.closed:
+        if self._connection.socket.closed:
             return
         self._timeout = linger
         try:
             self.end()
             # Closing on a new service before its subscription is read would reset the connection.
             if not self.wait(linger if must_deliver else 0) and must_deliver:
-                raise TimeoutError(self._link.silence())
+                raise TimeoutError(self._connection.silence())
         except BaseException:
-            self._link.close()
+            self._connection.close()
             raise
         started = monotonic()
-        self._link.close(linger)
+        self._connection.close(linger)
         if must_deliver and monotonic() - started >= linger * 0.99:
             raise TimeoutError(f"the last frames did not reach {self.endpoint} within {linger:g} s")
 
     def _check(self) -> None:
         self._next_check = monotonic() + CHECK_INTERVAL
         try:
-            self._link.check()
+            self._connection.check()
         except InputError:
             if not self._binds:  # a stranger at our own port is no reason to stop
                 raise
-        if self._link.breaks > self._breaks and not self._binds:
-            self._breaks, self._is_heard = self._link.breaks, False
+        if self._connection.breaks > self._breaks and not self._binds:
+            self._breaks, self._is_heard = self._connection.breaks, False
             log.warning("the service at %s went away; frames that it had not read are lost", self.endpoint)
-        while self._link.socket.poll(0):
-            self._is_heard = self._link.socket.recv().startswith(b"\x01")
+        while self._connection.socket.poll(0):
+            self._is_heard = self._connection.socket.recv().startswith(b"\x01")
 
     def _send_when_possible(self, topic: bytes) -> None:
         deadline = monotonic() + self._timeout
@@ -207,7 +207,7 @@ class Publisher:
             with suppress(zmq.Again):
                 self._send(topic, MORE)
                 return
-        raise TimeoutError(self._link.silence())
+        raise TimeoutError(self._connection.silence())
 
 
 @dataclass(slots=True)

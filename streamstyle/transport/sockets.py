@@ -1,6 +1,8 @@
 """ZeroMQ sockets with the settings that every part of streamstyle needs."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import repeat
 from socket import AF_UNIX
 from socket import socket as system_socket
 
@@ -44,7 +46,7 @@ def bind(socket: Socket, endpoint: str) -> str:
 
 
 def _is_listening(path: str) -> bool:
-    """ZeroMQ would take an ipc path away from the process that has it."""
+    """Whether a process listens at an ipc path. ZeroMQ would take the path away from it."""
     with system_socket(AF_UNIX) as probe:
         probe.settimeout(1)
         try:
@@ -67,6 +69,14 @@ def connect(socket: Socket, endpoint: str) -> str:
 def fast_send(socket: Socket) -> Callable[..., object]:
     """`socket.send` without pyzmq's Python wrapper."""
     return super(zmq.Socket, socket).send
+
+
+def read_parts(socket: Socket, most: int) -> list[bytes]:
+    """Up to this many parts of the messages that have arrived, as one flat list."""
+    parts: list[bytes] = []
+    with suppress(zmq.Again):
+        parts.extend(map(socket.recv, repeat(NO_WAIT, most)))
+    return parts
 
 
 class Events:

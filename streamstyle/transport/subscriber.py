@@ -12,9 +12,9 @@ import zmq
 from streamstyle.errors import InputError
 from streamstyle.limits import MAX_TRACKS
 from streamstyle.messages import Detail, Estimate, Frame
+from streamstyle.transport.connection import Connection
 from streamstyle.transport.endpoints import ESTIMATES_ENDPOINT
 from streamstyle.transport.keys import ClientKeys
-from streamstyle.transport.link import Link
 from streamstyle.transport.sockets import NO_WAIT, connect
 from streamstyle.transport.status import Status
 from streamstyle.transport.topics import DETAIL, ESTIMATE, FRAME, STATUS, topic_source
@@ -61,12 +61,12 @@ class Subscriber:
         self._gaps = self._shortfall = self._received = 0
         self._topics: set[str] = set()
         self._counts_all = False
-        self._link = Link(zmq.SUB, endpoint, keys)
+        self._connection = Connection(zmq.SUB, endpoint, keys)
         try:
             for topic in [topics] if isinstance(topics, str) else topics:
                 self.subscribe(topic)
-            self._link.socket.subscribe(STATUS)
-            connect(self._link.socket, endpoint)
+            self._connection.socket.subscribe(STATUS)
+            connect(self._connection.socket, endpoint)
         except BaseException:
             self.close()
             raise
@@ -83,22 +83,22 @@ class Subscriber:
             raise InputError(f"no topic starts with {topic!r}: for one source, ask for 'estimate/<source>/'")
         if topic not in self._topics:
             self._topics.add(topic)
-            self._link.socket.subscribe(topic)
+            self._connection.socket.subscribe(topic)
             self._counts_all = False
 
     def unsubscribe(self, topic: str) -> None:
         if topic in self._topics:
             self._topics.remove(topic)
-            self._link.socket.unsubscribe(topic)
+            self._connection.socket.unsubscribe(topic)
             self._counts_all = False
 
     def wait(self, timeout: float = 10.0) -> Status:
-        """The service's welcome: from then on nothing is missed. Raises TimeoutError, saying why not."""
+        """Wait for the first status, after which nothing is missed. Raises TimeoutError with the reason."""
         deadline = monotonic() + timeout
         while self.status is None:
             message = self._receive(deadline)
             if message is None:
-                raise TimeoutError(self._link.silence())
+                raise TimeoutError(self._connection.silence())
             self._early.append(message)
         return self.status
 
@@ -119,10 +119,10 @@ class Subscriber:
 
     def silence(self) -> str:
         """For the user, when nothing arrives: the likely reason."""
-        return self._link.silence()
+        return self._connection.silence()
 
     def close(self) -> None:
-        self._link.close()
+        self._connection.close()
 
     def __enter__(self) -> Self:
         return self
@@ -131,14 +131,14 @@ class Subscriber:
         self.close()
 
     def _receive(self, deadline: float) -> Message | None:
-        socket = self._link.socket
+        socket = self._connection.socket
         while True:
             try:
                 topic = socket.recv(NO_WAIT, copy=False)
             except zmq.Again:
                 left = deadline - monotonic()
                 if left <= 0 or not socket.poll(math.ceil(min(left, CHECK_INTERVAL) * 1000)):
-                    self._link.check()
+                    self._connection.check()
                     if left <= 0:
                         return None
                 continue
@@ -166,7 +166,7 @@ class Subscriber:
         return None
 
     def _is_new(self, topic: bytes, estimate: Estimate) -> bool:
-        """The service repeats current estimates whenever a consumer joins."""
+        """Count an estimate, and tell it from the repeats that the service sends whenever a consumer joins."""
         self._received += 1
         last = self._last_seq.pop(topic, None)
         if last is not None and estimate.seq > last:
@@ -176,7 +176,7 @@ class Subscriber:
         return estimate.seq != last or estimate.final
 
     def _note_status(self, status: Status) -> None:
-        """Gaps in `seq` cannot show tracks that were missed whole; the service's own count can."""
+        """Keep a status, and compare its count with ours: gaps in `seq` cannot show a track missed whole."""
         before, self.status = self.status, status
         restarted = before is not None and before.instance != status.instance
         if before is not None and not restarted and self._counts_all:

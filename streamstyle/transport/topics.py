@@ -2,6 +2,7 @@
 
 from streamstyle.errors import InputError
 from streamstyle.limits import check_name
+from streamstyle.messages import Estimate
 
 POSE = b"pose/"
 ESTIMATE = b"estimate/"
@@ -13,6 +14,10 @@ DETAIL = b"detail/"
 def source_topic(prefix: bytes, source: str) -> bytes:
     check_name(source, "source")
     return b"%b%b/" % (prefix, source.encode())
+
+
+def track_topic(prefix: bytes, estimate: Estimate) -> bytes:
+    return prefix + f"{estimate.source}/{estimate.track}/".encode()
 
 
 def topic_source(prefix: bytes, topic: bytes) -> str:

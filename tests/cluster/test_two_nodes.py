@@ -152,9 +152,9 @@ def test_a_workers_log_comes_out_of_the_front(site, tracker):
     assert set(line) == {"time", "level", "event", "source", "reason", "cause", "worker"}
 
 
-def test_binding_trackers_are_dealt_out_and_bypass_the_door(site, context, listen, walk):
+def test_binding_trackers_are_dealt_out_and_bypass_the_router(site, context, listen, walk):
     consumer = listen("estimate/")
-    # Each has a name that the door would give to the other worker.
+    # Each has a name that the router would give to the other worker.
     sources = [named("direct", 1), named("direct", 0)]
     for slot, (endpoint, source) in enumerate(zip(BINDING_TRACKERS, sources, strict=True)):
         direct = wire.Tracker(context, endpoint, bind=True, **site.keys).wait()

@@ -60,20 +60,19 @@ def plain():
 
 
 def browse(plain, act):
-    """Runs `act(feed, connect)` against a monitor in this process."""
+    """Runs `act(consumer, connect)` against a monitor in this process."""
     from aiohttp.test_utils import TestClient, TestServer
-    from streamstyle.services.monitor.feed import Feed
-    from streamstyle.services.monitor.server import Site
+    from streamstyle.services.monitor.server import Consumer, Site
 
-    async def run(feed):
-        site = Site(feed, Access.at("127.0.0.1"), plain.endpoint, "")
-        pump = asyncio.create_task(feed.run())
+    async def run(consumer):
+        site = Site(consumer, Access.at("127.0.0.1"), plain.endpoint, "")
+        pump = asyncio.create_task(consumer.run())
         async with TestClient(TestServer(site.application())) as client:
-            await act(feed, lambda: client.ws_connect("/stream"))
+            await act(consumer, lambda: client.ws_connect("/stream"))
         assert not pump.done()
 
     with Subscriber(plain.endpoint) as subscriber:
-        asyncio.run(run(Feed(subscriber)))
+        asyncio.run(run(Consumer(subscriber)))
 
 
 async def ask(stream, **request):
@@ -93,8 +92,8 @@ def get(port, path="/settings", **headers):
 def test_frames_and_details_are_taken_only_while_a_page_looks_at_them(plain):
     idle = {"estimate/", "status/"}
 
-    async def act(feed, connect):
-        await plain.until(lambda: feed.board.track_count and plain.topics == idle)
+    async def act(consumer, connect):
+        await plain.until(lambda: consumer.state.track_count and plain.topics == idle)
         stream = await connect()
 
         async def look(expected, **request):
@@ -107,22 +106,22 @@ def test_frames_and_details_are_taken_only_while_a_page_looks_at_them(plain):
         assert len((await ask(stream))["tracks"]) == 40
         await look({"frame/cam8/"}, sources=["cam8"])
         await stream.close()
-        await plain.until(lambda: plain.topics == idle and not feed.viewers)
+        await plain.until(lambda: plain.topics == idle and not consumer.viewers)
 
     browse(plain, act)
 
 
 def test_a_page_that_asks_without_reading_is_dropped_and_holds_up_no_other(plain, monkeypatch):
-    monkeypatch.setattr("streamstyle.services.monitor.server.PATIENCE_SECONDS", 2.0)
+    monkeypatch.setattr("streamstyle.services.monitor.server.PAGE_TIMEOUT", 2.0)
     plain.sources = 400
 
-    async def act(feed, connect):
+    async def act(consumer, connect):
         stalled, healthy = await connect(), await connect()
         for _ in range(5000):  # minutes of updates, which it never reads
             await stalled.send_json({})
-        await plain.until(lambda: len(feed.viewers) == 1, lambda: ask(healthy))
+        await plain.until(lambda: len(consumer.viewers) == 1, lambda: ask(healthy))
         await healthy.close()
-        await plain.until(lambda: not feed.viewers)
+        await plain.until(lambda: not consumer.viewers)
 
     browse(plain, act)
 
@@ -131,7 +130,7 @@ def test_a_page_that_asks_without_reading_is_dropped_and_holds_up_no_other(plain
     "text", ["", "[", '{"sources": 1}', json.dumps({"filter": "x" * 200}), '{"x":' + "[" * 60_000], ids=len
 )
 def test_a_bad_request_ends_only_its_own_connection(plain, text, caplog):
-    async def act(feed, connect):
+    async def act(consumer, connect):
         bad, good = await connect(), await connect()
         await bad.send_str(text)
         assert (await bad.receive(timeout=30)).type != aiohttp.WSMsgType.BINARY

@@ -69,8 +69,8 @@ def threaded(stack):
             assert not thread.is_alive()
 
         stack.callback(finish)
-        service.frames, service.estimates = service.frames_endpoint, service.estimates_endpoint
-        service.finish = finish
+        service.frames, service.estimates = service.receiver.endpoint, service.sender.endpoint
+        service.shut_down = finish
         return service
 
     return start

@@ -9,9 +9,10 @@ import pytest
 import wire
 from hypothesis import given
 from hypothesis import strategies as st
-from streamstyle.services.classifier import reception as reception_module
+from streamstyle.services.classifier import decoder as decoder_module
+from streamstyle.services.classifier.decoder import Decoder
 from streamstyle.services.classifier.logs import LineFormatter
-from streamstyle.services.classifier.reception import Reception
+from streamstyle.services.classifier.receiver import Rejections
 
 from streamstyle import Engine
 from streamstyle.limits import MAX_MESSAGE_BYTES, MAX_PART_BYTES, MAX_PEOPLE, MAX_SOURCES, MAX_TRACKS
@@ -100,39 +101,39 @@ def engine():
     return Engine()
 
 
-def take(reception, *frames, topic=b"pose/a/"):
-    reception.take([topic] * len(frames), [msgpack.packb(frame) for frame in frames], 0.0)
+def take(decoder, *frames, topic=b"pose/a/"):
+    decoder.take([topic] * len(frames), [msgpack.packb(frame) for frame in frames], 0.0)
 
 
 def test_gaps_in_seq_are_lost_unless_the_frames_came_and_were_rejected(engine):
-    reception = Reception(engine)
-    take(reception, *({**GOOD, "seq": seq} for seq in (5, 6, 9)))
-    assert reception.counts.lost == 2
-    take(reception, {**GOOD, "seq": 10, "t": "bad"}, {**GOOD, "seq": 11})
-    take(reception, *({**GOOD, "seq": seq} for seq in (0, 1, 2**64 - 1, -(2**63))))
-    assert reception.counts.lost == 2
+    decoder = Decoder(engine, Rejections())
+    take(decoder, *({**GOOD, "seq": seq} for seq in (5, 6, 9)))
+    assert decoder.counts.lost == 2
+    take(decoder, {**GOOD, "seq": 10, "t": "bad"}, {**GOOD, "seq": 11})
+    take(decoder, *({**GOOD, "seq": seq} for seq in (0, 1, 2**64 - 1, -(2**63))))
+    assert decoder.counts.lost == 2
 
 
 def test_the_limit_on_sources_is_not_used_up_by_rubbish(engine, monkeypatch):
-    monkeypatch.setattr(reception_module, "MAX_SOURCES", 3)
-    reception = Reception(engine)
+    monkeypatch.setattr(decoder_module, "MAX_SOURCES", 3)
+    decoder = Decoder(engine, Rejections())
     for index in range(10):
-        take(reception, "rubbish", topic=b"pose/junk%d/" % index)
+        take(decoder, "rubbish", topic=b"pose/junk%d/" % index)
     for index in range(5):
-        take(reception, GOOD, topic=b"pose/%d/" % index)
-    take(reception, {"v": 1, "end": True}, topic=b"pose/0/")
-    take(reception, GOOD, topic=b"pose/4/")
-    assert (reception.counts.taken, reception.counts.rejected) == (4, {"fields": 10, "too_many_sources": 2})
+        take(decoder, GOOD, topic=b"pose/%d/" % index)
+    take(decoder, {"v": 1, "end": True}, topic=b"pose/0/")
+    take(decoder, GOOD, topic=b"pose/4/")
+    assert (decoder.counts.taken, decoder.counts.rejected) == (4, {"fields": 10, "too_many_sources": 2})
 
 
 @pytest.mark.parametrize("as_json", [False, True])
 def test_rejections_are_logged_sparingly_and_cannot_forge_a_line(engine, caplog, as_json):
-    reception = Reception(engine)
+    decoder = Decoder(engine, Rejections())
     with caplog.at_level(logging.WARNING):
         for index in range(1000):
-            take(reception, GOOD, topic=f"pose/x\n\x1b[2J\u2028\x9b level=error {index}/".encode())
-        take(reception, {"v": 2}, topic=b"pose/door/")
-        reception.rejections.tick(math.inf)
+            take(decoder, GOOD, topic=f"pose/x\n\x1b[2J\u2028\x9b level=error {index}/".encode())
+        take(decoder, {"v": 2}, topic=b"pose/door/")
+        decoder.rejections.tick(math.inf)
     lines = [LineFormatter(as_json).format(record) for record in caplog.records]
     assert len(lines) == 5 and all(line.isprintable() for line in lines)
     assert "door" in lines[3] and "fields" in lines[3] and "997" in lines[4]
@@ -161,9 +162,9 @@ def test_fuzzed_walks_are_accounted_for_and_give_finite_estimates(engine, walk, 
     for index, change, offset, noise in edits:
         body = msgpack.packb({**frames[index], **change})
         bodies[index] = body[:offset] + noise + body[offset + len(noise) :] if offset % 2 else body
-    reception = Reception(engine)
-    reception.take([b"pose/fuzz/"] * len(bodies), bodies, 0.0)
-    counts = reception.counts
+    decoder = Decoder(engine, Rejections())
+    decoder.take([b"pose/fuzz/"] * len(bodies), bodies, 0.0)
+    counts = decoder.counts
     assert counts.taken + counts.ends + sum(counts.rejected.values()) == len(bodies)
     assert "internal" not in counts.rejected
     for estimate in [*engine.flush(), *engine.close()]:

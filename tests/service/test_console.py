@@ -3,8 +3,7 @@ import io
 import msgspec
 from rich.console import Console
 from rich.live import Live
-from streamstyle.services.console.following import Lines
-from streamstyle.services.console.table import TrackTable
+from streamstyle.services.console.display import Lines, TrackTable
 
 from streamstyle import Estimate
 

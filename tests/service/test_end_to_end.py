@@ -119,7 +119,7 @@ def test_a_recording_replays_to_the_same_estimates(threaded, join, run, walks, t
         tracker.walk("b", walks[1], start, start + 10, end=False)
     tracker.send("a", {"v": 1, "end": True})
     consumer.final("a")
-    service.finish()
+    service.shut_down()
     consumer.final("b")
 
     again = threaded()

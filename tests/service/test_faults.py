@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import wire
-from streamstyle.services.classifier import outlet
+from streamstyle.services.classifier import sender
 
 import streamstyle
 from streamstyle import Publisher, Subscriber
@@ -96,7 +96,7 @@ def test_a_publisher_can_bind(threaded, walk):
 
 
 def test_a_stalled_consumer_holds_up_nobody_and_knows_what_it_missed(threaded, join, walk, monkeypatch):
-    monkeypatch.setattr(outlet, "QUEUE", 5000)
+    monkeypatch.setattr(sender, "QUEUE", 5000)
     service = threaded(rate=30.0)
     tracker, healthy = join(service)
     with Subscriber(service.estimates) as stalled:

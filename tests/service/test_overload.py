@@ -1,130 +1,210 @@
-"""Real sockets, with an engine slowed to a known capacity so that the load does not depend on the machine."""
+"""The service's real loop and engine under overload, on a simulated clock and simulated connections.
 
-import threading
-import time
+Time passes only while a message is read, a person is processed, or the service waits. So the capacity is
+known, and the results are the same on any machine.
+"""
+
+import math
+from collections import defaultdict, deque
 
 import msgpack
-import numpy as np
 import pytest
 import wire
+from streamstyle.services.children import ANY_PORT
+from streamstyle.services.classifier import lifecycle
 from streamstyle.services.classifier import service as service_module
+from streamstyle.services.classifier.service import Service
+from streamstyle.services.classifier.settings import Settings
+from streamstyle.services.classifier.shedding import FULL, SHED, THINNED, LoadShedder, Source
 
-from streamstyle import Engine
-
-CAPACITY = 900  # people a second
 FPS = 30
+CAPACITY = 30  # cameras with one person in view
+READ_SHARE = 0.05  # of such a frame's cost, which skipping it does not save
 
 
-class SlowEngine(Engine):
-    """Also notes each frame's true wait, since the tests stamp frames with this process's clock."""
+class Connection:
+    """Cameras that share a socket, spread evenly over each frame's interval."""
 
-    def __init__(self, *arguments, **options):
-        super().__init__(*arguments, **options)
-        self.owed = 0.0
-        self.waits = {}
-        self._push, self.push = self.push, self.timed_push
+    def __init__(self, walk, names, people=1, speed=1, queue=math.inf, clock=lambda t: t, **fields):
+        self.names, self.queue, self.clock = names, queue, clock
+        self.rate = len(names) * FPS * speed
+        self.joints = [pose.tobytes() * people for pose in walk.packed()]
+        self.fields = {"v": 1, "skeleton": wire.NAMES, "ids": list(range(people)), **fields}
+        self.next = 0
 
-    def timed_push(self, source, frame):
-        self._push(source, frame)
-        if frame.joints:
-            self.owed += len(frame.ids) / CAPACITY
-            self.waits.setdefault(source, []).append(time.monotonic() - frame.t)
+    def take(self, now):
+        """The oldest message that has been sent and not dropped, as (topic, body, when it was sent)."""
+        sent = int(now * self.rate)
+        self.next = max(self.next, sent - self.queue)
+        if self.next >= sent:
+            return None
+        seq, source = divmod(self.next, len(self.names))
+        self.next += 1
+        frame = {"t": self.clock(seq / FPS), "seq": seq, "joints": self.joints[seq % len(self.joints)]}
+        return (
+            f"pose/{self.names[source]}/".encode(),
+            msgpack.packb(self.fields | frame),
+            self.next / self.rate,
+        )
 
-    def flush(self):
-        time.sleep(self.owed)
-        self.owed = 0.0
-        return super().flush()
+
+class Site(Service):
+    def __init__(self, connections, monkeypatch):
+        self.now, self.cost = 0.0, 1 / (CAPACITY * FPS)
+        self.connections = deque(connections)
+        self.statuses, self.estimates = [], []
+        self.worst_wait, self.taken = defaultdict(float), defaultdict(int)
+        for module in (lifecycle, service_module):
+            monkeypatch.setattr(module, "monotonic", lambda: self.now)
+        monkeypatch.setattr(service_module, "sleep", self.spend)
+        super().__init__(Settings(None, ANY_PORT, models=("walk-resection",)))
+        self.receiver.read = self.read
+        self.sender.send_status, self.sender.send_estimates = self.statuses.append, self.estimates.extend
+
+    def spend(self, seconds):
+        self.now += seconds
+
+    def load(self):
+        engine = super().load()
+        push = engine.push
+
+        def push_slowly(source, frame):
+            push(source, frame)
+            self.spend(len(frame.ids or ()) * self.cost * (1 - READ_SHARE))
+            self.taken[source] += bool(frame.joints)
+
+        engine.push = push_slowly
+        return engine
+
+    def read(self):
+        """Serves the connections in turn, as ZeroMQ does."""
+        topics, bodies, empty = [], [], 0
+        while len(topics) < self.receiver.batch_size and empty < len(self.connections):
+            self.connections.rotate()
+            message = self.connections[0].take(self.now)
+            empty = 0 if message else empty + 1
+            if message:
+                topic, body, sent = message
+                topics.append(topic)
+                bodies.append(body)
+                source = topic[5:-1].decode()
+                self.worst_wait[source] = max(self.worst_wait[source], self.now - sent)
+        self.spend(len(topics) * self.cost * READ_SHARE)
+        self.receiver.is_drained = bool(empty)
+        return topics, bodies
+
+    def wait(self, sockets, seconds):
+        pause = 0.001 if seconds else 0.0
+        self.spend(pause)
+        self.idle += pause
+        return []
+
+    def serve(self, seconds):
+        """Returns each source's mode at the end."""
+        stop = self.now + seconds
+        while self.now < stop:
+            self.turn()
+        return [source.mode for source in self._decoder.sources.values()]
+
+    def cut(self):
+        return {int(each.source) for each in self.estimates if each.final}
+
+    def labelled(self):
+        return {each.source for each in self.estimates if each.label}
 
 
 @pytest.fixture
-def slow(threaded, monkeypatch):
-    engine = SlowEngine()
-    monkeypatch.setattr(service_module, "Engine", lambda *_, **__: engine)
-    service = threaded()
-    service.waits = engine.waits
-    return service
+def site(stack, monkeypatch):
+    def start(*connections):
+        site = Site(connections, monkeypatch)
+        stack.enter_context(site.resources)
+        return site
+
+    return start
 
 
-@pytest.fixture
-def stream(context, slow, walk):
-    """Sends from a connection and a thread of its own; `speed` is seconds of stream in a second."""
-    packed, threads, is_over = walk.packed(), [], threading.Event()
-
-    def start(sources, seconds, people=1, speed=1, **fields):
-        tracker = wire.Tracker(context, slow.frames, sndhwm=0).wait()
-        fields = {"v": 1, "skeleton": wire.NAMES, "ids": list(range(people)), **fields}
-
-        def send():
-            began = time.monotonic()
-            for seq in range(seconds * FPS * speed):
-                if is_over.wait(max(0, began + seq / FPS / speed - time.monotonic())):
-                    return
-                joints = np.repeat(packed[seq % len(packed)][None], people, 0).tobytes()
-                body = msgpack.packb({**fields, "t": began + seq / FPS, "seq": seq, "joints": joints})
-                for source in sources:
-                    tracker.socket.send_multipart([f"pose/{source}/".encode(), body])
-
-        thread = threading.Thread(target=send)
-        thread.start()
-        threads.append(thread)
-        thread.tracker = tracker  # collecting it would drop what it still has queued
-        thread.frames = seconds * FPS * speed * len(sources)
-        return thread
-
-    yield start
-    # Closing a socket that another thread is sending on takes the whole process down.
-    is_over.set()
-    for thread in threads:
-        thread.join(wire.TIMEOUT)
+def cameras(walk, load, **options):
+    return Connection(walk, [str(index) for index in range(round(load * CAPACITY))], **options)
 
 
-def settle(context, service, *streams):
-    """The statuses while the streams ran, and the counts once everything has been read."""
-    consumer = wire.Consumer(context, service.estimates, topics=())
-    for thread in streams:
-        thread.join(wire.TIMEOUT)
-    counts = consumer.counts(sum(thread.frames for thread in streams))
-    assert counts["taken"] + counts["skipped"] == sum(thread.frames for thread in streams)
-    assert counts["lost"] == 0
-    return consumer.bodies("status/"), counts
+def test_within_capacity_nothing_is_skipped(site, walk):
+    service = site(cameras(walk, 0.8))
+    assert set(service.serve(5)) == {FULL} and service.status.frames.skipped == 0
 
 
-def names(count):
-    return [f"cam{index}" for index in range(count)]
+def test_where_thinning_is_enough_no_track_is_cut_and_frames_stay_fresh(site, walk):
+    connection = cameras(walk, 2)
+    service = site(connection)
+    assert set(service.serve(1)) == {THINNED}
+    service.serve(15)
+    assert not service.cut() and max(service.worst_wait.values()) < 0.5
+    assert 0.1 < max(status.lag for status in service.statuses) < 0.5
+    frames = service.describe().frames
+    assert frames.taken + frames.skipped == connection.next and frames.skipped > frames.taken / 2
+    assert frames.lost == 0
 
 
-def test_within_capacity_nothing_is_skipped(context, slow, stream):
-    _, counts = settle(context, slow, stream(names(15), 2))
-    assert counts["skipped"] == 0
+@pytest.mark.parametrize("load", [3, 6])
+def test_beyond_that_the_newest_are_shed_and_the_rest_get_labels(site, walk, load):
+    service = site(cameras(walk, load))
+    modes = service.serve(15)
+    fitting = CAPACITY * (1 - load * READ_SHARE) / (0.4 * (1 - READ_SHARE))
+    assert service.describe().set_aside == modes.count(SHED) > 0
+    assert max(service.worst_wait.values()) < 1
+    assert len(modes) - modes.count(SHED) > 0.6 * fitting and len(service.labelled()) > 0.6 * fitting
+    assert service.cut() == set(range(min(service.cut()), len(modes))) and min(service.cut()) > 0
 
 
-def test_at_twice_its_capacity_it_thins_and_stays_fresh(context, slow, stream):
-    statuses, counts = settle(context, slow, stream(names(2 * CAPACITY // FPS), 3))
-    assert counts["skipped"] > counts["taken"] / 2
-    assert max(status["thinned"] for status in statuses) > CAPACITY // FPS
-    assert 0.1 < max(status["lag"] for status in statuses) < 1
-    assert max(map(max, slow.waits.values())) < 1
+def test_everything_returns_when_there_is_room(site, walk):
+    service = site(cameras(walk, 6))
+    assert SHED in service.serve(5)
+    service.cost /= 20
+    assert set(service.serve(6)) == {FULL}
 
 
-def test_far_over_capacity_it_sets_sources_aside_and_the_rest_still_get_estimates(context, slow, stream):
-    consumer = wire.Consumer(context, slow.estimates)
-    statuses, _ = settle(context, slow, stream(names(5 * CAPACITY // FPS), 5))
-    assert 0 < max(status["set_aside"] for status in statuses) < 5 * CAPACITY // FPS - 20
-    assert max(map(max, slow.waits.values())) < 1
-    slow.finish()
-    consumer.status(lambda status: status["uptime"] > 4 and status["sources"] == 0)
-    assert len({each["source"] for each in consumer.bodies("estimate/") if each["probability"]}) >= 20
+def test_losses_show_overload_where_short_queues_hide_the_lag(site, walk):
+    service = site(cameras(walk, 2, queue=100))
+    service.serve(2)
+    lost = service.describe().frames.lost
+    service.serve(5)
+    assert service.status.frames.skipped and service.status.frames.lost == lost > 0
 
 
-def test_a_flooding_connection_does_not_starve_another(context, slow, stream):
-    flood = stream(["flood"], 3, people=60, speed=10)
-    settle(context, slow, flood, stream(names(3), 3))
-    for source in names(3):
-        assert len(slow.waits[source]) > 2 * FPS and max(slow.waits[source]) < 1
+def test_a_flooding_connection_does_not_starve_another(site, walk):
+    service = site(Connection(walk, ["flood"], people=60, speed=10), cameras(walk, 0.1))
+    service.serve(3)
+    for source in "012":
+        assert service.taken[source] > 2 * FPS and service.worst_wait[source] < 1
 
 
-def test_a_recorded_stream_is_slowed_and_never_cut_while_live_ones_go_on(context, slow, stream):
-    recorded = stream(["archive"], 1, speed=80, recorded=True)
-    _, counts = settle(context, slow, recorded, stream(names(3), 2))
-    assert counts["skipped"] == 0 and len(slow.waits["archive"]) == recorded.frames
-    assert max(max(slow.waits[source]) for source in names(3)) < 1
+def test_a_recorded_stream_is_slowed_and_never_cut_while_live_ones_go_on(site, walk):
+    archive = Connection(walk, ["archive"], speed=80, recorded=True)
+    service = site(archive, cameras(walk, 0.1))
+    service.serve(3)
+    assert service.status.frames.skipped == 0 and service.taken["archive"] == archive.next
+    assert service.worst_wait["archive"] > 1 and max(service.worst_wait[source] for source in "012") < 0.1
+
+
+@pytest.mark.parametrize("clock", [lambda t: t / 2, lambda t: t % 2, lambda t: 5.0, lambda t: t * 1000])
+def test_bad_clocks_are_not_overload(site, walk, clock):
+    service = site(cameras(walk, 0.7, clock=clock))
+    assert set(service.serve(5)) == {FULL} and service.status.lag < 0.1
+
+
+def test_a_slow_clock_beside_a_replay_is_not_overload():
+    archive, slow = Source("archive", 0.0, recorded=True), Source("slow", 0.0)
+    shedder = LoadShedder(0.0)
+    for step in range(1, 50):
+        archive.load, slow.load = 100_000 * step, 1000 * step
+        slow.heard, slow.t = 0.11 * step, 0.05 * step
+        shedder.after_full_batch([archive, slow], 0.11, slow.heard)
+    assert archive.mode == slow.mode == FULL
+
+
+def test_a_slowed_recorded_source_is_not_silent_while_the_service_is_behind():
+    waiting, dead = Source("waiting", 0.0, recorded=True), Source("dead", 0.0)
+    shedder = LoadShedder(0.0)
+    for second in range(1, 12):
+        shedder.after_full_batch([waiting, dead], 1.0, second)
+        shedder.tick([waiting, dead], 1.0, 1.0, second)
+    assert waiting.quiet < 1 and dead.quiet == 11

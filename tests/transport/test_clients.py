@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 import wire
 import zmq
-from streamstyle.services.replay import pacing
+from streamstyle.services import replay as pacing
 
 from streamstyle import Estimate, Frame, InputError, Publisher, Subscriber
 from streamstyle.messages import END
@@ -37,7 +37,7 @@ def listen():
 
 
 def test_the_first_frame_arrives_and_is_as_the_protocol_says(listen, monkeypatch):
-    monkeypatch.setattr("streamstyle.transport.publisher.PATIENCE", wire.TIMEOUT)  # for a loaded machine
+    monkeypatch.setattr("streamstyle.transport.publisher.GRACE_SECONDS", wire.TIMEOUT)  # for a loaded machine
     service, endpoint = listen(zmq.SUB)
 
     def publish():
@@ -192,7 +192,7 @@ def test_a_subscriber_refuses_a_topic_that_nothing_is_published_on():
 
 
 def test_a_senders_failure_costs_none_of_the_frames_before_it(listen, monkeypatch):
-    monkeypatch.setattr("streamstyle.transport.publisher.PATIENCE", 0.05)
+    monkeypatch.setattr("streamstyle.transport.publisher.GRACE_SECONDS", 0.05)
     service, endpoint = listen(zmq.SUB, rcvhwm=1, rcvbuf=4096)
     sent = threading.Event()
 

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
-from streamstyle.services.monitor.board import HISTORY_POINTS, Board
 from streamstyle.services.monitor.figures import stick_figures
+from streamstyle.services.monitor.state import HISTORY_POINTS, ServiceState
 from streamstyle.services.monitor.viewer import CLOSED_TRACKS, LISTED_TRACKS, Request, Viewer
 
 from streamstyle.messages import Estimate, Frame
@@ -49,74 +49,74 @@ def status(tracks=0, taken=0, uptime=0.0, instance="a"):
 
 
 def test_a_page_gets_only_what_changed():
-    board = Board()
-    viewer = Viewer(board)
-    board.take_estimate(estimate(share=0.6), 0)
+    state = ServiceState()
+    viewer = Viewer(state)
+    state.take_estimate(estimate(share=0.6), 0)
     assert len(viewer.update(Request(), "", 0)["tracks"][0]["history"]) == 1
     assert viewer.update(Request(), "", 0) == {}
-    board.take_estimate(estimate(seq=1, share=0.6), 0)
+    state.take_estimate(estimate(seq=1, share=0.6), 0)
     assert list(viewer.update(Request(), "", 0)["tracks"][0]) == ["number", "estimate"]
     for seq in range(2, 1000):
-        board.take_estimate(estimate(seq=seq, share=seq / 1000), 0)
+        state.take_estimate(estimate(seq=seq, share=seq / 1000), 0)
     history = viewer.update(Request(), "", 0)["tracks"][0]["history"]
     assert len(history) == HISTORY_POINTS and history[-1].classifiers["fda"]["a"] == 0.999
 
 
 def test_closed_tracks_are_told_once_and_forgotten():
-    board, remembered = Board(), weakref.WeakSet()
-    viewer = Viewer(board)
+    state, remembered = ServiceState(), weakref.WeakSet()
+    viewer = Viewer(state)
     for name in map(str, range(1000)):
-        remembered.add(board.take_estimate(estimate(name), 0))
-        viewer.note_closed(board.take_estimate(estimate(name, 1, final=True), 0))
+        remembered.add(state.take_estimate(estimate(name), 0))
+        viewer.note_closed(state.take_estimate(estimate(name, 1, final=True), 0))
     assert len(remembered) == CLOSED_TRACKS
     assert [each["estimate"].final for each in viewer.update(Request(), "", 0)["tracks"]] == [
         True
     ] * CLOSED_TRACKS
     gc.collect()
-    board.take_status(status(), 0)
-    assert not remembered and not board.sources and board.track_count == 0
+    state.take_status(status(), 0)
+    assert not remembered and not state.sources and state.track_count == 0
 
 
 def test_tracks_whose_end_was_missed_go_and_slow_ones_stay():
-    board = Board()
-    board.take_estimate(estimate("gone"), 0)
-    board.take_estimate(estimate("slow"), 1)
-    board.take_status(status(tracks=2), 100)
-    assert board.track_count == 2
-    board.take_status(status(tracks=1), 101)
-    assert list(board.sources["door"].tracks) == ["slow"]
+    state = ServiceState()
+    state.take_estimate(estimate("gone"), 0)
+    state.take_estimate(estimate("slow"), 1)
+    state.take_status(status(tracks=2), 100)
+    assert state.track_count == 2
+    state.take_status(status(tracks=1), 101)
+    assert list(state.sources["door"].tracks) == ["slow"]
 
 
 def test_a_restart_or_a_reused_name_inherits_nothing():
-    board = Board()
-    board.take_status(status(), 0)
-    board.take_estimate(estimate(seq=9, share=0.9), 0)
-    assert not board.take_estimate(estimate(seq=0), 0).history
-    board.take_status(status(tracks=1, instance="b"), 0)
-    assert board.track_count == 0
+    state = ServiceState()
+    state.take_status(status(), 0)
+    state.take_estimate(estimate(seq=9, share=0.9), 0)
+    assert not state.take_estimate(estimate(seq=0), 0).history
+    state.take_status(status(tracks=1, instance="b"), 0)
+    assert state.track_count == 0
 
 
 def test_the_frame_rate_ignores_welcomes():
-    board = Board()
+    state = ServiceState()
     for taken, uptime in ((100, 1.0), (130, 2.0), (131, 2.001)):
-        board.take_status(status(taken=taken, uptime=uptime), 0)
-    assert board.frame_rate == 30
+        state.take_status(status(taken=taken, uptime=uptime), 0)
+    assert state.frame_rate == 30
 
 
 def test_the_filter_reaches_tracks_beyond_the_list():
-    board = Board()
+    state = ServiceState()
     for index in range(LISTED_TRACKS + 1):
-        last = board.take_estimate(estimate(f"P{index}"), 0)
-    assert len(Viewer(board).update(Request(), "", 0)["listed"]) == LISTED_TRACKS
-    assert Viewer(board).update(Request(filter=f"or/p{LISTED_TRACKS}"), "", 0)["listed"] == [last.number]
+        last = state.take_estimate(estimate(f"P{index}"), 0)
+    assert len(Viewer(state).update(Request(), "", 0)["listed"]) == LISTED_TRACKS
+    assert Viewer(state).update(Request(filter=f"or/p{LISTED_TRACKS}"), "", 0)["listed"] == [last.number]
 
 
 @given(st.permutations(range(7)), st.booleans())
 def test_each_skeleton_finds_its_track_in_any_order(order, with_ids):
     """The seventh has no track yet. With ids they stand on one spot, where boxes cannot tell them apart."""
-    board = Board()
+    state = ServiceState()
     poses = np.array([POSE + (0 if with_ids else 40 * index, 0) for index in range(7)])  # noqa: RUF005
-    tracks = [board.take_estimate(estimate(f"{index}~2", pose=poses[index]), 0) for index in range(6)]
+    tracks = [state.take_estimate(estimate(f"{index}~2", pose=poses[index]), 0) for index in range(6)]
     frame = Frame.of(0, poses[order] + 8, JOINT_NAMES, ids=order if with_ids else None)
     assert [figure.track for figure in stick_figures(frame, tracks)] == [
         tracks[index].number if index < 6 else None for index in order

@@ -13,7 +13,7 @@ from streamstyle.formats.text import printable
 UNBOUNDED = 400  # columns, where the output is not a terminal
 
 
-def print_figures(summary: str, tables: Iterable[Table], notes: Iterable[str]) -> None:
+def print_evaluation(summary: str, tables: Iterable[Table], notes: Iterable[str]) -> None:
     console = Console(markup=False, highlight=False, emoji=False)
     if not console.is_terminal:
         console.width = UNBOUNDED

@@ -1,4 +1,4 @@
-"""From messages to the engine. Every message is taken, rejected or skipped, and counted."""
+"""Decodes messages for the engine. Every message is taken, rejected or skipped, and counted."""
 
 import math
 from collections.abc import Iterable
@@ -13,8 +13,8 @@ from streamstyle.messages import END, Frame
 from streamstyle.transport.status import FrameCounts
 from streamstyle.transport.topics import POSE, topic_source
 
-from .rejections import Rejections
-from .source import FULL, SET_ASIDE, Source
+from .receiver import Rejections
+from .shedding import FULL, SHED, Source
 
 THINNED_FPS = 12.0  # a margin above the 10 at which accuracy is measured
 MESSAGE_LOAD = 256  # a message costs about as much as this many more bytes of joints
@@ -36,17 +36,25 @@ _decode_frame = msgspec.msgpack.Decoder(Frame).decode
 _decode_envelope = msgspec.msgpack.Decoder(Envelope).decode
 
 
-class Reception:
-    def __init__(self, engine: Engine) -> None:
+def envelope_of(body: bytes) -> Envelope:
+    """A message's envelope, or an empty one if it is unreadable."""
+    try:
+        return _decode_envelope(body)
+    except UNREADABLE:
+        return Envelope(1)
+
+
+class Decoder:
+    def __init__(self, engine: Engine, rejections: Rejections) -> None:
         self.engine = engine
         self.sources: dict[bytes, Source] = {}  # by topic
-        self.counts = FrameCounts()
-        self.rejections = Rejections(self.counts.rejected)
+        self.counts = FrameCounts(rejected=rejections.counts)
+        self.rejections = rejections
         # All that the engine is given goes here too, while it is a list: for recordings and monitors.
         self.copies: list[tuple[str, Frame]] | None = None
 
     def take(self, topics: list[bytes], bodies: list[bytes], now: float) -> None:
-        """The hot loop: each line here is paid for every message."""
+        """Queue a batch in the engine. Each line of this loop is paid for every message."""
         find, push, decode, copies = self.sources.get, self.engine.push, _decode_frame, self.copies
         counts = self.counts
         untaken = 0
@@ -60,7 +68,7 @@ class Reception:
                 source.heard = now
                 if size > MAX_MESSAGE_BYTES:
                     raise InputError(f"{size} bytes is over the limit of {MAX_MESSAGE_BYTES}", "too_large")
-                if source.restraint and self._skips(source, body):
+                if source.mode and self._skips(source, body):
                     untaken += 1
                     continue
                 frame = decode(body)
@@ -104,14 +112,15 @@ class Reception:
         return source
 
     def _skips(self, source: Source, body: bytes) -> bool:
+        """Whether to leave out this message of a thinned or shed source."""
         envelope = _decode_envelope(body)
         t = envelope.t
         if envelope.recorded:
-            source.restraint = FULL
+            source.mode = FULL
             return False
         if envelope.end:
             return False
-        if source.restraint != SET_ASIDE:
+        if source.mode != SHED:
             slot = math.nan if t is None else t * THINNED_FPS // 1
             if slot != source.slot:
                 source.slot = slot

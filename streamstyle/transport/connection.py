@@ -20,7 +20,7 @@ HANG_UP = zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL
 SUSPICIOUS_HANG_UPS = 3  # one can be a service that was stopping
 
 
-class Link:
+class Connection:
     """A socket with a context of its own, so that closing it waits for its own messages only."""
 
     def __init__(self, kind: int, endpoint: str, keys: ClientKeys | None) -> None:
@@ -80,7 +80,7 @@ class Link:
 
 @contextmanager
 def _held_until_read(descriptor: int, timeout: float) -> Iterator[None]:
-    """Over ipc, though not TCP, a busy ZeroMQ peer discards what it has not read once we hang up."""
+    """Keep an ipc connection open until its peer has read it: a busy one discards the rest when we hang up."""
     from fcntl import ioctl
     from termios import TIOCOUTQ
 

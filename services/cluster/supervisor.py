@@ -1,4 +1,4 @@
-"""The front's side of Ray: an actor for each slot, and a thread that reports what Ray does with it."""
+"""Keeps one worker running: it makes the Ray actor, opens a service in it, and reports when it is lost."""
 
 import logging
 import queue
@@ -8,7 +8,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
-from .plan import Address, Models, Orders
+from .plan import Address, Models, WorkerSettings
 from .worker import Worker
 
 log = logging.getLogger(__name__)
@@ -24,7 +24,7 @@ class Opened(NamedTuple):
 
 
 class Lost(NamedTuple):
-    """Answer with `Member.carry_on`."""
+    """Answer with `Supervisor.resume`."""
 
     slot: int
 
@@ -37,75 +37,81 @@ class Failed(NamedTuple):
 Event = Opened | Lost | Failed
 
 
-class _Leaving(Exception):
+class _Detached(Exception):
     """The front is stopping, and Ray with it."""
 
 
-class Member:
+class Supervisor:
     def __init__(
         self,
         ray: Any,
         slot: int,
-        orders: Orders,
+        settings: WorkerSettings,
         models: Models,
         cpus: float,
         report: Callable[[Event], None],
     ) -> None:
-        self._slot, self._orders, self._models, self._cpus, self._report = slot, orders, models, cpus, report
+        self._slot, self._settings, self._models, self._cpus, self._report = (
+            slot,
+            settings,
+            models,
+            cpus,
+            report,
+        )
         self._ray, self._errors = ray, ray.exceptions
         self._closed: queue.SimpleQueue[list[tuple[str, str]]] = queue.SimpleQueue()
-        self._left: Future[Any] = Future()
+        self._detached: Future[Any] = Future()
         self._calling = threading.Lock()
-        self._actor = self._hire()
-        threading.Thread(target=self._follow, name=f"worker-{slot}", daemon=True).start()
+        self._actor = self._create_actor()
+        threading.Thread(target=self._supervise, name=f"worker-{slot}", daemon=True).start()
 
     def reload(self, models: Models) -> None:
         self._models = models
-        with suppress(_Leaving):
+        with suppress(_Detached):
             self._call("reload", models)
 
-    def carry_on(self, closed: list[tuple[str, str]]) -> None:
-        """The lost worker's tracks, whose names the next one must not use again."""
+    def resume(self, closed: list[tuple[str, str]]) -> None:
+        """Replace a lost worker. The next one must not use the names of these tracks again."""
         self._closed.put(closed)
 
     def stop(self) -> None:
         self._call("stop")
-        self.leave()
+        self.detach()
 
-    def leave(self) -> None:
+    def detach(self) -> None:
         """Make no more calls."""
-        with suppress(_Leaving), self._using_ray():
-            self._left.set_result(None)
+        with suppress(_Detached), self._using_ray():
+            self._detached.set_result(None)
 
-    def _hire(self) -> Any:
+    def _create_actor(self) -> Any:
         options = {"num_cpus": self._cpus, "max_restarts": -1, "max_concurrency": 8}
         with self._using_ray():
             return self._ray.remote(Worker).options(scheduling_strategy="SPREAD", **options).remote()
 
-    def _follow(self) -> None:
+    def _supervise(self) -> None:
         closed: list[tuple[str, str]] = []
-        with suppress(_Leaving):
+        with suppress(_Detached):
             while True:
                 if self._open(closed):
                     with suppress(self._errors.RayError):
                         while True:
-                            self._relay(self._get(self._call("watch", WATCH_SECONDS)))
+                            self._log(self._get(self._call("watch", WATCH_SECONDS)))
                     self._report(Lost(self._slot))
                     with suppress(queue.Empty):
                         closed = self._closed.get(timeout=RETRY_SECONDS)
                 else:
-                    wait([self._left], RETRY_SECONDS)
+                    wait([self._detached], RETRY_SECONDS)
 
     def _open(self, closed: list[tuple[str, str]]) -> bool:
-        """Waits for as long as Ray takes to place or restart the actor."""
+        """Open the service, waiting for as long as Ray takes to place or restart the actor."""
         models = self._models
         try:
-            opening = self._call("open", self._orders, models, closed, retries=-1)
-            outcome = self._get(opening, meanwhile=self._relay_early_lines)
+            opening = self._call("open", self._settings, models, closed, retries=-1)
+            outcome = self._get(opening, meanwhile=self._log_early_lines)
         except self._errors.RayError as error:
             outcome = str(error).strip().splitlines()[-1]
             if isinstance(error, self._errors.ActorDiedError):  # for good, as after `ray.kill`
-                self._actor = self._hire()
+                self._actor = self._create_actor()
         if isinstance(outcome, str):
             self._report(Failed(self._slot, outcome))
             return False
@@ -114,12 +120,12 @@ class Member:
         self._report(Opened(self._slot, outcome))
         return True
 
-    def _relay_early_lines(self) -> None:
-        """So that the user hears of compiling while it goes on."""
+    def _log_early_lines(self) -> None:
+        """Pass on the log of a worker that is still starting, so that the user hears of compiling."""
         with suppress(self._errors.RayError):
-            self._relay(self._get(self._call("watch", 0.0)))
+            self._log(self._get(self._call("watch", 0.0)))
 
-    def _relay(self, lines: list[dict[str, Any]]) -> None:
+    def _log(self, lines: list[dict[str, Any]]) -> None:
         for line in lines:
             log.handle(logging.makeLogRecord({**line, "worker": self._slot}))
 
@@ -130,16 +136,16 @@ class Member:
             return future
 
     def _get(self, future: Future[Any], meanwhile: Callable[[], None] = lambda: None) -> Any:
-        while not wait([future, self._left], POLL_SECONDS, FIRST_COMPLETED).done:
+        while not wait([future, self._detached], POLL_SECONDS, FIRST_COMPLETED).done:
             meanwhile()
-        if self._left.done():
-            raise _Leaving
+        if self._detached.done():
+            raise _Detached
         return future.result(0)
 
     @contextmanager
     def _using_ray(self) -> Iterator[None]:
-        """Ray ends the process if it is used while it shuts down."""
+        """Guard a call, since Ray ends the process if it is used while it shuts down."""
         with self._calling:
-            if self._left.done():
-                raise _Leaving
+            if self._detached.done():
+                raise _Detached
             yield

@@ -39,7 +39,7 @@ class Source:
     heard: float = -math.inf  # its newest frame
 
 
-class Board:
+class ServiceState:
     def __init__(self) -> None:
         self.sources: dict[str, Source] = {}
         self.track_count = 0
@@ -57,7 +57,7 @@ class Board:
         return self.sources[source].tracks.get(track) if source in self.sources else None
 
     def take_estimate(self, estimate: Estimate, now: float) -> Track | None:
-        """Returns the estimate's track. One that has closed is no longer on the board."""
+        """Update and return the estimate's track. One that has closed is dropped from the state."""
         track = self.find(estimate.source, estimate.track)
         if track and estimate.seq < track.estimate.seq:  # the name's last holder closed unheard
             self._remove(track)
@@ -86,7 +86,7 @@ class Board:
             self.clear()
         self.status = status
         before = self._counted = self._counted or status
-        # A welcome to another consumer can come at any moment, too soon to measure a rate over.
+        # The first status of another consumer can come at any moment, too soon to measure a rate over.
         if (seconds := status.uptime - before.uptime) > 0.5:
             self.frame_rate, self._counted = (status.frames.taken - before.frames.taken) / seconds, status
         self._drop_unheard(self.track_count - status.tracks, now)
@@ -97,7 +97,7 @@ class Board:
         }
 
     def _drop_unheard(self, surplus: int, now: float) -> None:
-        """A consumer that falls behind can miss final estimates."""
+        """Drop tracks that the service no longer counts, since a slow consumer can miss final estimates."""
         if surplus > 0:
             tracks = [track for source in self.sources.values() for track in source.tracks.values()]
             for track in sorted(tracks, key=lambda track: track.heard)[:surplus]:

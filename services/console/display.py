@@ -1,0 +1,165 @@
+"""Shows what a service publishes: as a live table on a terminal, and as lines anywhere else."""
+
+import json
+import os
+import sys
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
+from time import monotonic
+from typing import Protocol
+
+import msgspec
+from rich.box import SIMPLE_HEAD
+from rich.console import Group
+from rich.live import Live
+from rich.table import Column, Table
+from rich.text import Text
+
+from streamstyle.formats.text import printable
+from streamstyle.messages import Estimate
+from streamstyle.transport.status import Status
+from streamstyle.transport.subscriber import Subscriber
+
+from .wording import describe_estimate, describe_probability, describe_state, describe_status
+
+REFRESH_SECONDS = 0.125
+SILENT_SECONDS = 3.0  # three statuses
+LINE_SECONDS = 2.0  # of stream time between a track's lines, while its state stays the same
+COLUMNS = ("source", "track", "state", "leans", "FDA", "PCA", "action", "reps")
+MAX_WIDTH = 36
+CLOSED_ROWS = 10
+OTHER_LINES = 7  # of the terminal: the heading, the status and a warning
+
+
+class Display(Protocol):
+    def show(self, estimate: Estimate) -> None: ...
+    def refresh(self, status: Status | None, warning: str) -> None: ...
+    def forget(self) -> None:
+        """Drop the open tracks: the service has restarted, so they will get no final estimate."""
+
+
+class Lines:
+    """For pipes and background jobs. Warnings go to standard error, once each."""
+
+    def __init__(self, as_json: bool) -> None:
+        self._as_json = as_json
+        self._shown: dict[tuple[str, str], Estimate] = {}
+        self._warning = ""
+
+    def show(self, estimate: Estimate) -> None:
+        if self._as_json:
+            print(json.dumps(msgspec.to_builtins(estimate)))
+            return
+        key = estimate.source, estimate.track
+        last = self._shown.get(key)
+        if estimate.final:
+            self._shown.pop(key, None)
+        elif last and last.state == estimate.state and abs(estimate.t - last.t) < LINE_SECONDS:
+            return
+        else:
+            self._shown[key] = estimate
+        print(describe_estimate(estimate))
+
+    def refresh(self, status: Status | None, warning: str) -> None:
+        sys.stdout.flush()
+        if warning and warning != self._warning:
+            print(warning, file=sys.stderr)
+        self._warning = warning
+
+    def forget(self) -> None:
+        self._shown.clear()
+
+
+class TrackTable:
+    """Open tracks, then the last few that closed."""
+
+    def __init__(self, live: Live) -> None:
+        self._live = live
+        self._open: dict[tuple[str, str], Estimate] = {}
+        self._closed: deque[Estimate] = deque(maxlen=CLOSED_ROWS)
+        self._drawn: object = None
+
+    def show(self, estimate: Estimate) -> None:
+        self._drawn = None
+        if estimate.final:
+            self._open.pop((estimate.source, estimate.track), None)
+            self._closed.append(estimate)
+        else:
+            self._open[estimate.source, estimate.track] = estimate
+
+    def forget(self) -> None:
+        self._open.clear()
+        self._drawn = None
+
+    def refresh(self, status: Status | None, warning: str) -> None:
+        summary = describe_status(status) if status else ""
+        if self._drawn == (summary, warning):
+            return
+        self._drawn = summary, warning
+        room = max(1, self._live.console.height - OTHER_LINES)
+        # On a narrow terminal the state's reason gives way first.
+        columns = (Column(name, no_wrap=name != "state", max_width=MAX_WIDTH) for name in COLUMNS)
+        table = Table(*columns, box=SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+        for estimate in [*islice(self._open.values(), room), *self._closed][:room]:
+            style = ("bold" if estimate.label else "") + (" dim" if estimate.final else "")
+            table.add_row(*(Text(cell, no_wrap=True) for cell in _cells(estimate)), style=style.strip())
+        hidden = f"and {len(self._open) - room:,} more" if len(self._open) > room else ""
+        notes = [Text(hidden, "dim"), Text(summary, "dim"), Text(warning, "yellow")]
+        self._live.update(Group(table, *filter(None, notes)), refresh=True)
+
+
+def _cells(estimate: Estimate) -> tuple[str, ...]:
+    classifiers, probability = estimate.classifiers or {}, estimate.probability or {}
+    leader = max(probability, key=probability.__getitem__, default="")
+    odds = [classifiers.get(name, {}).get(leader) for name in ("fda", "pca")]
+    return (
+        printable(estimate.source),
+        printable(estimate.track),
+        describe_state(estimate),
+        describe_probability(estimate.probability),
+        *("" if each is None else f"{each:.2f}" for each in odds),
+        "closed" if estimate.final else printable(estimate.action or ""),
+        str(estimate.repetitions),
+    )
+
+
+def _owns_terminal() -> bool:
+    """Whether this is a terminal's foreground job. One in the background must not draw over the shell."""
+    try:
+        return os.tcgetpgrp(sys.stdout.fileno()) == os.getpgrp()
+    except OSError:
+        return sys.stdout.isatty()
+
+
+@contextmanager
+def open_display(as_json: bool = False) -> Iterator[Display]:
+    if as_json or not _owns_terminal():
+        yield Lines(as_json)
+    else:
+        with Live(auto_refresh=False) as live:
+            yield TrackTable(live)
+
+
+def show_messages(subscriber: Subscriber, display: Display) -> Iterator[list[Estimate]]:
+    """Keep a display current with a subscriber's messages. After each refresh, yield the estimates shown."""
+    heard = monotonic()
+    status: Status | None = None
+    missed = 0
+    while True:
+        deadline, shown = monotonic() + REFRESH_SECONDS, []
+        while (left := deadline - monotonic()) > 0 and (message := subscriber.receive(left)) is not None:
+            heard = monotonic()
+            if isinstance(message, Estimate):
+                display.show(message)
+                shown.append(message)
+            elif isinstance(message, Status):
+                if status and status.instance != message.instance:
+                    display.forget()
+                status, missed = message, subscriber.missed
+        if monotonic() - heard > SILENT_SECONDS:
+            display.refresh(None, f"waiting: {subscriber.silence()}")
+        else:
+            display.refresh(status, f"fell behind: {missed:,} estimates missed" if missed else "")
+        yield shown

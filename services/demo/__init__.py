@@ -1,1 +1,0 @@
-"""Simulated walkers through real processes, shown in a terminal or a browser."""

@@ -1,1 +1,0 @@
-"""Files to the service, at their own pace or faster."""
