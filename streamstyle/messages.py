@@ -43,7 +43,7 @@ class Frame(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
         seq: int | None = None,
         recorded: bool | None = None,
     ) -> "Frame":
-        """A frame from an array of (people, joints, 2 or 3), or (joints, 2 or 3) for one person."""
+        """Makes a frame from an array of (people, joints, 2 or 3), or (joints, 2 or 3) for one person."""
         skeleton = skeleton if isinstance(skeleton, str) else tuple(map(str, skeleton))
         count = locate_joints(skeleton)[0] if isinstance(skeleton, str) else len(skeleton)
         return cls(
@@ -62,14 +62,14 @@ END = Frame(1, end=True)
 
 
 def _plain_id(person: object) -> int | str:
-    """Trackers hand out NumPy integers, and Ultralytics whole floats."""
+    """Converts a tracker's id, which may be a NumPy integer or a whole float, to an int or a str."""
     if isinstance(person, int | float | np.number) and float(person).is_integer():
         return int(person)
     return str(person)
 
 
 def _pack_joints(joints: ArrayLike, count: int) -> bytes:
-    """Little-endian float32 of x, y and confidence; the confidence is 1 where none is given."""
+    """Packs x, y and confidence as little-endian float32. The confidence is 1 where none is given."""
     try:
         array = np.asarray(joints, "<f4")
     except (TypeError, ValueError) as error:

@@ -1,4 +1,4 @@
-"""From a file's keypoints to a Clip: our joints, in our units, in the order of time."""
+"""Turns a file's keypoints into a Clip: our thirteen joints, in pixels or metres, in the order of time."""
 
 from dataclasses import replace
 
@@ -6,11 +6,11 @@ import numpy as np
 
 from streamstyle.errors import InputError
 from streamstyle.formats import body
-from streamstyle.formats.keypoints import Keypoints, Unsaid
-from streamstyle.formats.naming import pick_joints
+from streamstyle.formats.joint_selection import pick_joints
+from streamstyle.formats.keypoints import Keypoints, MissingOption
 from streamstyle.formats.options import ReadOptions
 from streamstyle.formats.text import printable
-from streamstyle.formats.timing import row_times
+from streamstyle.formats.timing import row_times, time_order
 from streamstyle.limits import MAX_JOINTS, MAX_NAME_LENGTH, MAX_PEOPLE
 from streamstyle.pose.clip import Clip
 from streamstyle.pose.joints import HIP, JOINTS, Floats, Integers
@@ -29,34 +29,27 @@ def to_clip(keypoints: Keypoints, options: ReadOptions) -> Clip:
     if keypoints.points.shape[1] > MAX_JOINTS:
         raise InputError(f"it has {keypoints.points.shape[1]} joints, over the limit of {MAX_JOINTS}")
     _mark_missing(keypoints)
-    unsaid = []
+    missing = []
     try:
         times = row_times(keypoints, options.fps)
-    except Unsaid as problem:
-        unsaid.append(str(problem))
+    except MissingOption as problem:
+        missing.append(str(problem))
     try:
         joints, confidence = pick_joints(keypoints, options)
         seen = np.flatnonzero(np.isfinite(joints[..., 0]) @ np.ones(JOINTS, np.float32))
         if not len(seen):
             raise InputError(NOBODY)
-        joints = _in_our_units(joints, joints[body.sample(seen)], keypoints, options)
-    except Unsaid as problem:
-        unsaid.append(str(problem))
-    if unsaid:
-        raise InputError("; and ".join(unsaid))
+        joints = _convert_units(joints, joints[body.sample(seen)], keypoints, options)
+    except MissingOption as problem:
+        missing.append(str(problem))
+    if missing:
+        raise InputError("; and ".join(missing))
     timed = seen[np.isfinite(times[seen])]
-    if len(timed) < len(seen):
-        keypoints.notes.append(
-            f"rows left out for lack of a time or a frame number: {len(seen) - len(timed)}"
-        )
-    rows = _in_order(keypoints, times, timed)
-    if len(rows) < len(times) or np.any(np.diff(rows) < 0):
-        joints, confidence = joints[rows], None if confidence is None else confidence[rows]
-    clip = Clip(
-        times[rows],
-        joints.astype(np.float32, copy=False),
-        None if confidence is None else confidence.astype(np.float32, copy=False),
-    )
+    if untimed := len(seen) - len(timed):
+        keypoints.notes.append(f"rows left out for lack of a time or a frame number: {untimed}")
+    rows = time_order(keypoints, times, timed)
+    scores = None if confidence is None else confidence[rows].astype(np.float32, copy=False)
+    clip = Clip(times[rows], joints[rows].astype(np.float32, copy=False), scores)
     if np.diff(clip.frame_bounds()).max() > MAX_PEOPLE:
         raise InputError(f"a frame has more than the limit of {MAX_PEOPLE} people")
     return replace(clip, ids=_usable_ids(keypoints, rows, clip))
@@ -78,7 +71,7 @@ def _mark_missing(keypoints: Keypoints) -> None:
         keypoints.points = np.where(missing[..., None], np.nan, points)
 
 
-def _in_our_units(joints: Floats, some: Floats, keypoints: Keypoints, options: ReadOptions) -> Floats:
+def _convert_units(joints: Floats, some: Floats, keypoints: Keypoints, options: ReadOptions) -> Floats:
     if joints.shape[2] == 3 and keypoints.space == "standard":
         up = body.upward(some)
         if _is_flat(some) or up[1] < -0.5:
@@ -96,13 +89,13 @@ def _in_our_units(joints: Floats, some: Floats, keypoints: Keypoints, options: R
         return np.asarray(joints[..., order] * (signs * body.metres_per_unit(body.body_scale(some))))
     joints, some = joints[..., :2], some[..., :2]
     scale = np.ones(2)
-    small = body.typical(np.abs(some)) < MAX_FRACTION and not body.body_scale(some) > MAX_FRACTION
+    small = body.median(np.abs(some)) < MAX_FRACTION and not body.body_scale(some) > MAX_FRACTION
     if keypoints.space == "markers":
         scale *= PIXELS_PER_METRE if body.body_scale(some) < MAX_FRACTION else 1
     elif small or keypoints.space == "fractions":
         size = keypoints.size or options.size
         if size is None:
-            raise Unsaid(
+            raise MissingOption(
                 "its coordinates are fractions of an image whose size it does not store: "
                 "pass --size, such as --size 1920x1080"
             )
@@ -115,48 +108,27 @@ def _in_our_units(joints: Floats, some: Floats, keypoints: Keypoints, options: R
 
 def _is_flat(joints: Floats) -> bool:
     depths = joints[..., 2]
-    spread = body.typical(np.fmax.reduce(depths, axis=1) - np.fmin.reduce(depths, axis=1))
+    spread = body.median(np.fmax.reduce(depths, axis=1) - np.fmin.reduce(depths, axis=1))
     return spread <= 0.015 * body.body_scale(joints[..., :2])
 
 
 def _is_image(joints: Floats, keypoints: Keypoints) -> bool:
-    """Whether z is only a filler or a tracker's guess at depth beside image coordinates."""
+    """Says whether z is only a filler or a tracker's guess at depth beside image coordinates."""
     if _is_flat(joints):
         return True
     scale = body.body_scale(joints[..., :2])
     hips = np.abs(joints[:, HIP : HIP + 2].mean(axis=1))
-    if keypoints.space in ("markers", "rig") or body.typical(hips[:, :2].max(axis=1)) < 0.05 * scale:
+    if keypoints.space in ("markers", "rig") or body.median(hips[:, :2].max(axis=1)) < 0.05 * scale:
         return False  # MediaPipe's world landmarks and lifters' output are centred on the hips
     # MediaPipe measures the depth of its image landmarks from the hips.
-    from_hips = body.typical(hips[:, 2]) < 0.02 * scale
+    from_hips = body.median(hips[:, 2]) < 0.02 * scale
     x, y = body.sample(keypoints.points)[..., :2].T
-    is_mediapipe = len(x) == SKELETONS["mediapipe33"][0] and body.typical(x) > 0 and body.typical(y) > 0
+    is_mediapipe = len(x) == SKELETONS["mediapipe33"][0] and body.median(x) > 0 and body.median(y) > 0
     return (from_hips or is_mediapipe) and bool(body.upward(joints)[1] < -0.3)
 
 
-def _in_order(keypoints: Keypoints, times: Floats, rows: Integers) -> Integers:
-    """Sorts a table that was listed by person or backward, but not one whose clock restarts."""
-    if not len(rows):
-        raise InputError("no row has both a time and a person")
-    people = np.zeros(len(rows), int)
-    steps = np.diff(times[rows])
-    if np.any(steps < 0):
-        if keypoints.ids is not None:
-            people = np.unique(np.array(keypoints.ids)[rows], return_inverse=True)[1]
-        by_person = np.argsort(people, kind="stable")
-        back = (np.diff(times[rows][by_person]) < 0) & (np.diff(people[by_person]) == 0)
-        if not back.any() or np.mean(steps < 0) > 0.25:
-            rows = rows[np.argsort(times[rows], kind="stable")]
-    if keypoints.frames is None:
-        return rows
-    # A new frame under the last one's stamp would pass for a second person.
-    starts = np.diff(times[rows], prepend=np.nan) != 0
-    frames = keypoints.frames[rows]
-    return np.asarray(rows[~(np.abs(frames - frames[starts][np.cumsum(starts) - 1]) > 0)])
-
-
 def _usable_ids(keypoints: Keypoints, rows: Integers, clip: Clip) -> tuple[str, ...] | None:
-    """Trackers that do not follow people fill the field with a constant, a -1 or a row number."""
+    """Returns the ids as valid names, or None if they are a constant, a -1 or a row number, and follow nobody."""
     if keypoints.ids is None:
         return None
     ids = [keypoints.ids[row] for row in rows.tolist()]

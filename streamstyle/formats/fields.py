@@ -1,24 +1,27 @@
-"""What trackers and scripts call the fields beside the joints, in tables and in JSON; best first."""
+"""Finds joints, times, ids and other fields by the names that tables and JSON give them, and parses their cells."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from streamstyle.formats.options import MAX_IMAGE_SIDE
 from streamstyle.pose.joints import Floats
-from streamstyle.pose.spellings import plain
+from streamstyle.pose.skeletons import name_key
 
 Value = TypeVar("Value")
+_UNIT = re.compile(r"(?i)\s*[(\[][a-z ]{2,}[)\]]$|\s*[(\[]m[)\]]$|[_ ](px|pixels?|norm|normalized|[cm]?m)$")
+_POSITION = re.compile(r"(?i)[\W_]*(position|pos|coord)?[\W_]*$")
 
 
 def _spellings(kinds: str, endings: str = "-") -> list[str]:
-    """Each kind with each ending, where `-` is none."""
+    """Joins each kind to each ending, where `-` is no ending."""
     return [kind + ending.strip("-") for ending in endings.split() for kind in kinds.split()]
 
 
+# The names of each field, best first.
 FRAME = [*_spellings("frame", "- id index idx number num no nr count s"), *_spellings("image", "id name -")]
 PERSON = [*_spellings("track tracking person body pose skeleton", "id index idx"), "person", "track", "id"]
 JOINT = [
@@ -51,14 +54,43 @@ class Fields:
     """Finds fields by meaning among the names that a file has."""
 
     def __init__(self, names: Iterable[str]) -> None:
-        self._names = {plain(name): name for name in reversed(list(names))}
+        self._names = {name_key(name): name for name in reversed(list(names))}
 
     def find(self, spellings: Iterable[str]) -> str | None:
         return next((self._names[name] for name in spellings if name in self._names), None)
 
 
+class Point(NamedTuple):
+    """The columns of one joint. In a long table, those of whichever joint a row is."""
+
+    name: str
+    x: int
+    y: int
+    z: int | None
+    confidence: int | None
+
+
+def find_points(columns: Sequence[str]) -> list[Point]:
+    """Finds every `nose_x`, `NoseX`, `x_nose` or `x0` that has its y."""
+    bare = [_UNIT.sub("", name.strip()[:200]) for name in columns]
+    index = {name_key(name): at for at, name in reversed(list(enumerate(bare)))}
+    points = []
+    for key, at in sorted(index.items(), key=lambda item: item[1]):
+        if key.endswith("x") and key[:-1] + "y" in index:
+            before, after, name = key[:-1], "", re.sub(r"(?i)x[\W_]*$", "", bare[at])
+        elif key.startswith("x") and "y" + key[1:] in index:
+            before, after, name = "", key[1:], re.sub(r"(?i)^[\W_]*x[\W_]*", "", bare[at])
+        else:
+            continue
+        scores = (index.get(before + word + after) for word in CONFIDENCE)
+        confidence = next((score for score in scores if score is not None), None)
+        y, z = index[f"{before}y{after}"], index.get(f"{before}z{after}")
+        points.append(Point(_POSITION.sub("", name, count=1), at, y, z, confidence))
+    return points
+
+
 def clock_seconds(text: str) -> float:
-    """Seconds from `01:02:03.5` or an ISO date and time. Raises ValueError."""
+    """Reads seconds from `01:02:03.5` or an ISO date and time. Raises ValueError."""
     text = text.strip().replace(",", ".")
     if re.fullmatch(r"\d+(:\d+){1,2}(\.\d*)?", text):
         return sum(float(part) * 60.0**place for place, part in enumerate(reversed(text.split(":"))))
@@ -67,7 +99,7 @@ def clock_seconds(text: str) -> float:
 
 
 def person_name(value: object) -> str:
-    """`1`, `1.0` and `[1]` are one person; empty where there is none."""
+    """Returns an id as text, the same for `1`, `1.0` and `[1]`, and empty where there is none."""
     if isinstance(value, list):
         value = value[0] if len(value) == 1 and not isinstance(value[0], list) else None
     text = "" if value is None else re.sub(r"(?<=\d)[.,]0+$", "", str(value).strip())
@@ -76,12 +108,12 @@ def person_name(value: object) -> str:
 
 def convert_each(convert: Callable[[str], Value], cells: list[str]) -> list[Value]:
     """Converts each distinct cell once."""
-    converted = {cell: convert(cell) for cell in set(cells)}
+    converted = {cell: convert(cell) for cell in dict.fromkeys(cells)}
     return list(map(converted.__getitem__, cells))
 
 
 def frame_numbers(cells: list[str]) -> Floats | None:
-    """From `12`, `12.0` or `frame_0012.jpg`; None if the cells hold no numbers."""
+    """Reads cells such as `12`, `12.0` or `frame_0012.jpg`. Returns None if the cells hold no numbers."""
     numbers = np.array(convert_each(_frame_number, cells))
     return numbers if np.isfinite(numbers).any() else None
 

@@ -1,69 +1,139 @@
-"""Tables of joints: wide (a row for each person in each frame), long (a row for each joint), and TRC."""
+"""Tables of joints: wide (a row for each person in each frame) or long (a row for each joint).
 
+The header is the first line that names x and y columns, alone (`nose_x`) or with the line above it (`Nose` over
+`X, Y, Z`). A table without one is Kinect text, Ultralytics labels, or plain rows of coordinates.
+"""
+
+import re
 import unicodedata
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from streamstyle.errors import InputError
 from streamstyle.formats import fields
-from streamstyle.formats.headers import Point, find_joint_column, find_points
+from streamstyle.formats.fields import Fields, Point, find_points
+from streamstyle.formats.frame_files import is_label, read_label_file
 from streamstyle.formats.keypoints import Keypoints
-from streamstyle.formats.table import Table
+from streamstyle.formats.options import ReadOptions
+from streamstyle.formats.table import MAX_TITLE_LINES, Table, find_delimiter, is_number, split_cells
+from streamstyle.formats.text import split_lines
 from streamstyle.limits import MAX_JOINTS
 from streamstyle.pose.joints import Floats, Integers
-from streamstyle.pose.spellings import plain
+from streamstyle.pose.skeletons import locate_joints, name_key
 
 MAX_SPARSENESS = 20  # a long table's grid of frames by joints, in multiples of its rows
+MIN_ROW_NUMBERS = 12
+KINECT_FPS = 30.0  # the only rate at which the sensor tracks skeletons
+KINECT_NAMES = {"shouldercenter", "spineshoulder"}  # in the first Kinect and in the second
+
+
+def read_table(text: str, options: ReadOptions) -> Keypoints:
+    lines = split_lines(text)
+    header = find_header(lines)
+    return read_joint_table(*header) if header else _read_headerless(lines, options)
+
+
+def _joint_column(columns: Sequence[str], points: list[Point]) -> str | None:
+    """Finds the column that says which joint a row is, if the table is a long one."""
+    return Fields(columns).find([*fields.JOINT, "id", "index"]) if 0 < len(points) < 5 else None
+
+
+def find_header(lines: list[str]) -> tuple[list[str], Table] | None:
+    """Returns the columns' names and the table under them, skipping any title."""
+    above: list[str] = []
+    for number, line in enumerate(lines[:MAX_TITLE_LINES]):
+        if not re.search("[xX]", line):
+            above = [line] if line.strip(' \t,;|"') else above
+            continue
+        delimiter = find_delimiter(line)
+        columns = split_cells(line.lstrip("# "), delimiter)
+        if above and _is_axis_row(columns, split_cells(above[0], delimiter)):
+            columns = _join_header_rows(split_cells(above[0], delimiter), columns)
+        points = find_points(columns)
+        if len(points) > 1 or (points and not points[0].name) or _joint_column(columns, points):
+            _check_distinct(columns, points)
+            # Files that were appended to repeat their header, and Vicon puts units under it.
+            rows = ["" if row == line else row for row in lines[number + 1 :]]
+            if rows and not re.search(r"\d|nan", rows[0]):
+                rows[0] = ""
+            return columns, Table(rows, delimiter, number + 2)
+        above = [line]
+    return None
+
+
+def _check_distinct(columns: list[str], points: list[Point]) -> None:
+    counts = Counter(map(name_key, columns))
+    for point in points:
+        if counts[name_key(columns[point.x])] > 1 or counts[name_key(columns[point.y])] > 1:
+            raise InputError(
+                f"the columns of {point.name[:40]!r} stand twice in its header: give each person rows "
+                "of their own, with a person_id column"
+            )
+
+
+def _is_axis_row(columns: list[str], above: list[str]) -> bool:
+    """Says whether this is `X, Y, Z, X, Y, Z` under a row of joints, as TRC, Vicon and DeepLabCut write."""
+    axes = sum(bool(re.fullmatch(r"[xX]\d*", name)) for name in columns)
+    bare = sum(name in ("x", "X") for name in columns)
+    return axes > 1 and (bare > 1 or name_key(above[0]) == "frame")
+
+
+def _join_header_rows(cells: list[str], axes: list[str]) -> list[str]:
+    """Puts a joint's name before each axis. Each x starts the next joint, as names may be out of line."""
+    first = next(at for at, name in enumerate(axes) if re.fullmatch(r"[xX]\d*", name))
+    names = iter([cell for at, cell in enumerate(cells) if at >= first and cell and cell != cells[at - 1]])
+    columns = [own or above for own, above in zip(axes[:first], cells + axes, strict=False)]
+    for at, axis in enumerate(axes[first:]):
+        if axis[:1] in ("x", "X"):
+            joint = next(names, f"unnamed{at}_")
+        columns.append(f"{joint}_{axis.rstrip('0123456789')}" if axis else "")
+    return columns
 
 
 def read_joint_table(columns: list[str], table: Table) -> Keypoints:
-    points, find = find_points(columns), fields.Fields(columns).find
-    if joint_field := find_joint_column(columns, points):
+    points, names = find_points(columns), Fields(columns)
+    if joint_field := _joint_column(columns, points):
         points = [min(points, key=lambda point: len(point.name))]  # x before world_x
-        if score := find(fields.CONFIDENCE):
-            points = [replace(points[0], confidence=columns.index(score))]
+        if score := names.find(fields.CONFIDENCE):
+            points = [points[0]._replace(confidence=columns.index(score))]
     else:
         points = [point for point in points if point.name]
     if not points:
         raise InputError("it has x and y columns, but no column called joint, landmark or keypoint")
-    person_field = fields.Fields(set(columns) - {joint_field or ""}).find(fields.PERSON)
-    meanings = {
-        "frame": fields.FRAME,
-        "time": fields.TIME,
-        "fps": fields.FPS,
-        "width": fields.WIDTH,
-        "height": fields.HEIGHT,
-    }
-    named = {meaning: name for meaning, spellings in meanings.items() if (name := find(spellings))}
-    if "time" in named and not table.holds_numbers(columns.index(named["time"])):
-        del named["time"]  # a date in some local form; --fps will do instead
-    # Frames are sometimes named after their images.
-    frame_field = named.pop("frame", None)
-    texts = [name for name in (joint_field, person_field, frame_field) if name]
+    person = Fields(set(columns) - {joint_field or ""}).find(fields.PERSON)
+    time, fps, width, height = map(names.find, (fields.TIME, fields.FPS, fields.WIDTH, fields.HEIGHT))
+    if time and not table.holds_numbers(columns.index(time)):
+        time = None  # a date in some local form; --fps will do instead
+    frame = names.find(fields.FRAME)  # text, since frames are sometimes named after their images
     coordinates, scores = _coordinate_columns(points)
-    numbers, words = table.read(
-        [*coordinates, *scores, *map(columns.index, named.values())], list(map(columns.index, texts))
+    cells = table.read(
+        [*coordinates, *scores, *(columns.index(name) for name in (time, fps, width, height) if name)],
+        [columns.index(name) for name in (joint_field, person, frame) if name],
     )
-    text = dict(zip(texts, words, strict=True))
-    extra = dict(zip(named, numbers[:, len(coordinates) + len(scores) :].T, strict=True))
+
+    def column(name: str) -> Any:
+        return cells[columns.index(name)]
+
     keypoints = Keypoints(
-        numbers[:, : len(coordinates)].reshape(len(numbers), len(points), -1),
+        cells[coordinates].to_numpy(float).reshape(len(cells), len(points), -1),
         tuple(point.name for point in points),
-        confidence=numbers[:, len(coordinates) : len(coordinates) + len(scores)] if scores else None,
-        ids=fields.convert_each(fields.person_name, text[person_field]) if person_field else None,
-        frames=fields.frame_numbers(text[frame_field]) if frame_field else None,
-        times=extra.get("time"),
-        time_unit=fields.TIME[plain(named["time"])] if "time" in named else None,
-        fps=float(np.fmax.reduce(extra["fps"])) if "fps" in extra else None,
+        confidence=cells[scores].to_numpy(float) if scores else None,
+        ids=fields.convert_each(fields.person_name, column(person).tolist()) if person else None,
+        frames=fields.frame_numbers(column(frame).tolist()) if frame else None,
+        times=column(time).to_numpy(float) if time else None,
+        time_unit=fields.TIME[name_key(time)] if time else None,
+        fps=float(column(fps).max()) if fps else None,
+        size=fields.image_size(column(width).max(), column(height).max()) if width and height else None,
     )
-    if "width" in extra and "height" in extra:
-        keypoints.size = fields.image_size(np.fmax.reduce(extra["width"]), np.fmax.reduce(extra["height"]))
-    return _widen(keypoints, text[joint_field]) if joint_field else keypoints
+    return _pivot(keypoints, column(joint_field).tolist()) if joint_field else keypoints
 
 
 def _coordinate_columns(points: list[Point]) -> tuple[list[int], list[int]]:
-    """Boxes and face meshes beside the joints may lack a z or a score; x stands in, and is never used."""
+    """Returns the columns of coordinates and of scores. Where a box or a face point lacks one, another stands in."""
     deep = sum(point.z is not None for point in points) > len(points) / 2
     coordinates = [
         column
@@ -76,17 +146,17 @@ def _coordinate_columns(points: list[Point]) -> tuple[list[int], list[int]]:
 
 
 def _joint_label(cell: str) -> str:
-    """One spelling for what is plainly one joint: `Head`, `HEAD.`, or `11` and `11.0`."""
+    """Returns one spelling for what is plainly one joint: `Head`, `HEAD.`, or `11` and `11.0`."""
     return fields.person_name(unicodedata.normalize("NFKC", cell)).lower().rstrip(".")
 
 
-def _widen(long: Keypoints, labels: list[str]) -> Keypoints:
+def _pivot(long: Keypoints, labels: list[str]) -> Keypoints:
     """Gathers the rows of each person in each frame into one."""
-    spelled = fields.convert_each(_joint_label, labels)
-    names = {name: at for at, name in enumerate(dict.fromkeys(spelled))}
+    import pandas
+
+    joints, names = pandas.factorize(np.array(fields.convert_each(_joint_label, labels), object))
     if len(names) > MAX_JOINTS:
         raise InputError(f"it names {len(names)} joints, over the limit of {MAX_JOINTS}")
-    joints = np.fromiter(map(names.__getitem__, spelled), int, len(spelled))
     first, rows = _poses(long, joints)
     if len(first) * len(names) > MAX_SPARSENESS * len(joints) + 100_000:
         raise InputError("its rows do not form frames: nearly every frame lacks nearly every joint")
@@ -94,33 +164,78 @@ def _widen(long: Keypoints, labels: list[str]) -> Keypoints:
     def gathered(values: Floats) -> Floats:
         grid = np.full((len(first), len(names), *values.shape[2:]), np.nan)
         grid[rows, joints] = values[:, 0]
-        return grid[:, [at for name, at in names.items() if name]]  # a frame without a person names no joint
+        return grid[:, names != ""]  # a frame without a person names no joint
 
-    long.skeleton = tuple(name for name in names if name)
-    long.points = gathered(long.points)
-    long.confidence = None if long.confidence is None else gathered(long.confidence)
-    long.ids = None if long.ids is None else [long.ids[row] for row in first.tolist()]
-    long.frames = None if long.frames is None else long.frames[first]
-    long.times = None if long.times is None else long.times[first]
-    return long
+    return replace(
+        long.take(first),
+        skeleton=tuple(name for name in names if name),
+        points=gathered(long.points),
+        confidence=None if long.confidence is None else gathered(long.confidence),
+    )
 
 
 def _poses(long: Keypoints, joints: Integers) -> tuple[Integers, Integers]:
-    """The first row of each pose, and the pose of each row. A pose is one person in one frame."""
+    """Returns the first row of each pose (one person in one frame), and the pose of each row."""
+    import pandas
+
     moments = long.frames if long.frames is not None else long.times
-    keys = np.zeros(len(joints), int) if moments is None else np.unique(moments, return_inverse=True)[1]
-    if moments is None or (long.frames is None and keys.max() > len(joints) / 4):
-        keys = np.cumsum(joints == joints[0])  # each row has its own time, or none
-    if long.ids is not None:
-        codes = {name: at for at, name in enumerate(dict.fromkeys(long.ids))}
-        keys = keys * len(codes) + np.fromiter(map(codes.__getitem__, long.ids), int, len(joints))
-    # A joint that comes again under the same key belongs to the next person, or the next take.
-    order = np.argsort(keys * MAX_JOINTS + joints, kind="stable")
-    places = np.arange(len(order))
-    fresh = (np.diff(keys[order], prepend=-1) != 0) | (np.diff(joints[order], prepend=-1) != 0)
-    repeats = np.empty_like(places)
-    repeats[order] = places - np.maximum.accumulate(places * fresh)
-    _, first, rows = np.unique(keys * (repeats.max() + 1) + repeats, return_index=True, return_inverse=True)
-    if np.count_nonzero(np.diff(joints)) < len(joints) / 2:
-        return first, rows  # listed joint by joint, so the file's order is not that of time
-    return np.sort(first), np.argsort(np.argsort(first))[rows]
+    if moments is None or (long.frames is None and len(np.unique(moments)) - 1 > len(joints) / 4):
+        moments = np.cumsum(joints == joints[0], dtype=float)  # each row has its own time, or none
+    people = pandas.factorize(np.array(long.ids, object))[0] if long.ids else 0
+    rows = pandas.DataFrame({"moment": moments, "person": people, "joint": joints})
+    # A joint that comes again at the same moment belongs to the next person, or the next take.
+    rows["repeat"] = rows.groupby(list(rows), dropna=False).cumcount()
+    by_joint = bool(np.count_nonzero(np.diff(joints)) < len(joints) / 2)  # so not in the order of time
+    poses = rows.groupby(["moment", "person", "repeat"], sort=by_joint, dropna=False).ngroup().to_numpy()
+    return np.unique(poses, return_index=True)[1], poses
+
+
+def _read_headerless(lines: list[str], options: ReadOptions) -> Keypoints:
+    for number, line in enumerate(lines[:MAX_TITLE_LINES]):
+        delimiter = find_delimiter(line)
+        cells = split_cells(line.rstrip(" \t,;|"), delimiter)
+        numeric = list(map(is_number, cells[: 4 * MAX_JOINTS]))
+        table = Table(lines[number:], delimiter, number + 1)
+        if len(cells) == 4 and not numeric[0] and sum(numeric) > 1:
+            return _read_kinect_text(table)
+        if len(cells) < MIN_ROW_NUMBERS or np.mean(numeric) < 0.5:
+            continue
+        if cells[1:] in ([str(at + start) for at in range(len(cells) - 1)] for start in (0, 1)):
+            continue  # the header that pandas writes for unnamed columns
+        if delimiter is None and is_label(cells, options):
+            return read_label_file(table, options)
+        width = max(len(split_cells(row.rstrip(" \t,;|"), delimiter)) for row in table.rows[:100] or [line])
+        return _read_rows(table.read(range(width)).to_numpy(float), options)
+    raise InputError(
+        "its format is not one that is known. A table needs a header with columns such as left_hip_x and "
+        "left_hip_y, or frame, joint, x and y"
+    )
+
+
+def _read_kinect_text(table: Table) -> Keypoints:
+    keypoints = read_joint_table(["joint", "x", "y", "z"], table)
+    if KINECT_NAMES.intersection(map(name_key, keypoints.skeleton or ())):
+        keypoints.fps = KINECT_FPS
+        keypoints.notes.append(f"read as a Kinect's file, whose frame rate is {KINECT_FPS:g}")
+    return keypoints
+
+
+def _read_rows(numbers: Floats, options: ReadOptions) -> Keypoints:
+    """Reads each joint's values in turn, perhaps after one column of times or frame numbers."""
+    width = numbers.shape[1]
+    lead = width % 4
+    if lead <= 1 and np.all(numbers[:, lead::4] == np.arange(width // 4), axis=1).any():
+        points = numbers[:, lead:].reshape(len(numbers), -1, 4)[..., 1:]  # each joint's number, x, y and z
+        return Keypoints(points, times=numbers[:, 0] if lead else None)
+    if options.skeleton is None:
+        raise InputError(f"it has {width} columns of numbers and no header to name them: pass --skeleton")
+    count = locate_joints(options.skeleton)[0]
+    values, lead = divmod(width, count)
+    if values not in (2, 3, 4) or lead > 1:
+        raise InputError(f"its {width} columns are not 2, 3 or 4 for each of --skeleton's {count} joints")
+    points = numbers[:, lead:].reshape(len(numbers), count, values)
+    keypoints = Keypoints(points[..., :3], times=numbers[:, 0] if lead else None)
+    # Any real depth, from the hips or from a camera, leaves the range of a score somewhere.
+    if values == 4 or (values == 3 and not np.any((points[..., 2] < 0) | (points[..., 2] > 1))):
+        keypoints.points, keypoints.confidence = points[..., :-1], points[..., -1]
+    return keypoints

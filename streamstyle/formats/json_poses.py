@@ -4,9 +4,10 @@ All are lists of records. A record is a frame with a list of people, or one pers
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
+from itertools import chain, repeat
 from typing import Any, NamedTuple
 
 import msgspec
@@ -14,12 +15,15 @@ import numpy as np
 
 from streamstyle.errors import InputError
 from streamstyle.formats import fields
-from streamstyle.formats.json_points import stack_points
+from streamstyle.formats.body import median, sample
+from streamstyle.formats.fields import Fields, find_points
 from streamstyle.formats.keypoints import Keypoints
-from streamstyle.formats.table import split_lines
-from streamstyle.messages import Frame
-from streamstyle.pose.skeletons import locate_joints
-from streamstyle.pose.spellings import plain
+from streamstyle.formats.options import ReadOptions
+from streamstyle.formats.text import split_lines
+from streamstyle.frames import are_pixels
+from streamstyle.limits import MAX_JOINTS
+from streamstyle.pose.joints import Floats
+from streamstyle.pose.skeletons import locate_joints, name_key
 
 Record = dict[str, Any]
 
@@ -28,6 +32,15 @@ PEOPLE = ("people", "instances", "persons", "poses", "bodies", "detections", "pr
 POINTS = ("posekeypoints2d", "posekeypoints", "keypoints", "poselandmarks", "landmarks", "joints", "pose")
 SCORES = ("keypointscores", "keypointsscores", "scores", "confidence")
 OPENPOSE = ("body25", "body25b", "coco18", "coco17", "halpe26", "halpe136", "wholebody133")
+_LAYOUT_ERRORS = (
+    TypeError,
+    ValueError,
+    LookupError,
+    AttributeError,
+    ArithmeticError,
+    StopIteration,
+    RuntimeError,
+)
 _NOT_A_NUMBER = re.compile(r"(?i)(?<=[,:\[\s])-?(?:nan(?:\(ind\))?|inf(?:inity)?)(?=\s*[,\]}])")
 
 
@@ -42,34 +55,33 @@ class Keys(NamedTuple):
     scores: str | None
 
 
+class Person(NamedTuple):
+    points: Any
+    id: Any = None
+    scores: Any = None
+    points_key: str | None = None
+
+
 @lru_cache(maxsize=64)
 def _keys(names: tuple[str, ...]) -> Keys:
-    find = fields.Fields(names).find
+    find = Fields(names).find
     return Keys(*map(find, (fields.FRAME, fields.TIME, [*fields.PERSON, "idx"], PEOPLE, POINTS, SCORES)))
 
 
 @contextmanager
-def _any_shape() -> Iterator[None]:
-    """Any value may be of any type, and checking each one first would double the time."""
+def _refusing_odd_layouts() -> Iterator[None]:
+    """Turns an error from a value of the wrong type into InputError. Checking first would double the time."""
     try:
         yield
     except InputError:
         raise
-    except (
-        TypeError,
-        ValueError,
-        LookupError,
-        AttributeError,
-        ArithmeticError,
-        StopIteration,
-        RecursionError,
-    ) as error:
+    except _LAYOUT_ERRORS as error:
         raise InputError(f"its records are not poses in a known layout ({error!r:.100})") from error
 
 
-@_any_shape()
+@_refusing_odd_layouts()
 def parse_json(text: str, notes: list[str] | None = None) -> Any:
-    """One value, or the list of values if there is one on each line.
+    """Parses one value, or a list of values if there is one on each line.
 
     Given `notes`, a last line that was cut short, as by a tracker that was stopped, is left out and noted.
     """
@@ -93,28 +105,15 @@ def parse_json(text: str, notes: list[str] | None = None) -> Any:
     return values
 
 
-def read_frames(frames: Iterable[tuple[str, Frame]]) -> Keypoints:
-    """A recording of the service, as one clip."""
-    records = []
-    with _any_shape():
-        for source, frame in frames:
-            record = {"source": source, **msgspec.structs.asdict(frame)}
-            if isinstance(frame.joints, bytes) and frame.skeleton:
-                count = locate_joints(frame.skeleton)[0]
-                record["joints"] = np.frombuffer(frame.joints, "<f4").reshape(-1, count, 3).tolist()
-            records.append(record)
-    return read_records(records, {})
-
-
-@_any_shape()
-def read_json(text: str) -> Keypoints:
+@_refusing_odd_layouts()
+def read_json(text: str, options: ReadOptions) -> Keypoints:
     notes: list[str] = []
     document = parse_json(text, notes)
     if not isinstance(document, dict):
         keypoints = read_records(document, {})
         keypoints.notes += notes
         return keypoints
-    name = fields.Fields(document).find(LISTS)
+    name = Fields(document).find(LISTS)
     if not name and len(document) > 1 and all(re.search(r"\d", key) for key in document):
         numbers = fields.frame_numbers(list(document))  # a map from each image's name to its record
         if numbers is not None and all(isinstance(value, dict | list) for value in document.values()):
@@ -126,130 +125,106 @@ def read_json(text: str) -> Keypoints:
     return read_records(records, document)
 
 
-@_any_shape()
-def read_records(records: list[Any], header: Record, numbers: Iterable[int] | None = None) -> Keypoints:
-    """`header` is what the file says beside its records; `numbers` are their frames, from file names."""
-    people = _People()
-    for number, record in zip(numbers or range(len(records)), records, strict=True):
-        people.add(number, record, numbered=numbers is not None)
-    if records and not people.recognised:
+@_refusing_odd_layouts()
+def read_records(records: list[Any], header: Record, numbers: list[int] | None = None) -> Keypoints:
+    """Reads records, given what the file says beside them and any frame numbers from file names."""
+    frames = [_as_frame(record) for record in records]
+    found = [_people(frame) for frame in frames]
+    if records and found.count(None) == len(found):
         raise InputError("it is JSON, but has no list of keypoints, landmarks or joints")
-    about = _about(header, records)
-    is_ours = "v" in about and "skeleton" in about
-    keypoints = stack_points(people.points, people.scores, about.get("skeleton"))
-    keypoints.ids = people.ids if any(people.ids) else None
+    people = [person for listed in found for person in listed or () if person.points]
+    counts = [sum(1 for person in listed or () if person.points) for listed in found]
+    stated = _metadata(header, records)
+    is_ours = "v" in stated and "skeleton" in stated
+    keypoints = _stack_points(people, stated.get("skeleton"))
+    ids = [fields.person_name(person.id) for person in people]
+    keypoints.ids = ids if any(ids) else None
+
+    keys = [_keys(tuple(frame)) for frame in frames]
+    times = [
+        frame.get(own.time or "") for frame, own, count in zip(frames, keys, counts, strict=True) if count
+    ]
     # Without numbers of its own, a record with a time may be one of several people at that time.
-    if people.numbered or None in people.times:
-        keypoints.frames = fields.frame_numbers(people.frames)
-    if people.time_field and None not in people.times:
-        keypoints.times = np.array([_seconds(time) for time in people.times])
-        keypoints.time_unit = 1.0 if is_ours else fields.TIME[plain(people.time_field)]
-    find = fields.Fields(about).find
+    if numbers or None in times or any(own.frame for own in keys):
+        labels = numbers or [frames[at][own.frame] if own.frame else at for at, own in enumerate(keys)]
+        keypoints.frames = fields.frame_numbers(np.repeat(list(map(str, labels)), counts).tolist())
+    if times and None not in times:
+        keypoints.times = np.repeat(list(map(_seconds, times)), list(filter(None, counts)))
+        time_field = next(own.time for own in keys if own.time)
+        keypoints.time_unit = 1.0 if is_ours else fields.TIME[name_key(time_field)]
+
+    find = Fields(stated).find
     if rate := find(fields.FPS):
-        keypoints.fps = float(about[rate] or 0)
+        keypoints.fps = float(stated[rate] or 0)
     width, height = find([*fields.WIDTH, "width"]), find([*fields.HEIGHT, "height"])
-    if sides := about.get("size") or (width and height and (about[width], about[height])):
+    if sides := stated.get("size") or (width and height and (stated[width], stated[height])):
         keypoints.size = fields.image_size(*sides)
     if is_ours:
-        keypoints.space = "fractions" if keypoints.size else "standard"
-    if people.openpose:
+        values = np.insert(sample(keypoints.points)[..., :2], 2, 1, axis=2).ravel().tolist()
+        keypoints.space = "fractions" if keypoints.size and not are_pixels(values) else "standard"
+    if people and people[0].points_key in ("pose_keypoints_2d", "pose_keypoints"):
         keypoints.candidates = OPENPOSE
-    if keypoints.frames is not None and people.by_image:
-        _sort_by_frame(keypoints, keypoints.frames)
+    if keypoints.frames is not None and keys[0].frame == "image_id":
+        # AlphaPose lists its images in the order of their names as text.
+        return keypoints.take(np.argsort(keypoints.frames, kind="stable"))
     return keypoints
 
 
-def _about(header: Record, records: list[Any]) -> Record:
-    """What holds for the whole file, from its header or its first records."""
+def _metadata(header: Record, records: list[Any]) -> Record:
+    """Gathers what holds for the whole file, from its header or its first records."""
     frames = [record for record in records if isinstance(record, dict)]
     for key in ("source", "skeleton", "size"):
-        stated = [record[key] for record in frames if record.get(key)]
-        if any(value != stated[0] for value in stated):
+        values = [record[key] for record in frames if record.get(key)]
+        if any(value != values[0] for value in values):
             raise InputError(f"its records differ in their {key}: put each {key} in a file of its own")
-        header = {**header, key: stated[0]} if stated else header
+        header = {**header, key: values[0]} if values else header
     meta = header.get("meta_info") or header.get("metadata") or header.get("meta") or {}
-    about = {**(frames[0] if frames else {}), **meta, **header}
-    if names := about.get("keypoint_id2name"):
-        about["skeleton"] = [names[key] for key in sorted(names, key=int)]
-    elif names := about.get("keypoint_names") or about.get("joint_names") or about.get("names"):
-        about["skeleton"] = names
-    return about
+    stated = {**(frames[0] if frames else {}), **meta, **header}
+    if names := stated.get("keypoint_id2name"):
+        stated["skeleton"] = [names[key] for key in sorted(names, key=int)]
+    elif names := stated.get("keypoint_names") or stated.get("joint_names") or stated.get("names"):
+        stated["skeleton"] = names
+    return stated
 
 
-def _seconds(time: float | str) -> float:
+def _seconds(time: Any) -> float:
     return fields.clock_seconds(time) if isinstance(time, str) and ":" in time else float(time)
 
 
-def _sort_by_frame(keypoints: Keypoints, frames: np.ndarray) -> None:
-    """AlphaPose lists its images in the order of their names as text."""
-    order = np.argsort(frames, kind="stable")
-    keypoints.points, keypoints.frames = keypoints.points[order], frames[order]
-    keypoints.confidence = None if keypoints.confidence is None else keypoints.confidence[order]
-    keypoints.times = None if keypoints.times is None else keypoints.times[order]
-    keypoints.ids = None if keypoints.ids is None else [keypoints.ids[row] for row in order.tolist()]
+def _as_frame(record: Record | list[Any]) -> Record:
+    """Names a bare list as a frame's people, or as one person's keypoints."""
+    if not isinstance(record, list):
+        return record
+    has_people = not record or (isinstance(record[0], dict) and "x" not in record[0])
+    return {"people" if has_people else "keypoints": record}
 
 
-class _People:
-    """Collects a row for each person of each record."""
-
-    def __init__(self) -> None:
-        self.points: list[Any] = []
-        self.scores: list[Any] = []
-        self.ids: list[str] = []
-        self.frames: list[str] = []
-        self.times: list[Any] = []
-        self.time_field: str | None = None
-        self.recognised = self.numbered = self.openpose = self.by_image = False
-
-    def add(self, number: int, record: Record | list[Record], numbered: bool) -> None:
-        if isinstance(record, list):
-            has_people = not record or (isinstance(record[0], dict) and "x" not in record[0])
-            record = {"people" if has_people else "keypoints": record}
-        keys = _keys(tuple(record))
-        self.time_field = self.time_field or keys.time
-        self.numbered |= numbered or keys.frame is not None
-        self.by_image |= keys.frame == "image_id"
-        frame = str(record[keys.frame] if keys.frame and not numbered else number)
-        before = len(self.points)
-        if keys.people:
-            self.recognised = True
-            for person in record[keys.people] or ():
-                self._add_person(person)
-        elif keys.points and _holds_several(record[keys.points], record):
-            self._add_several(record[keys.points], record.get("ids"))
-        else:
-            self._add_person(record)
-        self.frames += [frame] * (len(self.points) - before)
-        self.times += [record.get(keys.time or "")] * (len(self.points) - before)
-
-    def _add_several(self, people: list[Any], ids: list[Any] | None) -> None:
+def _people(frame: Record) -> list[Person] | None:
+    """Returns the people in a record, or None if it is not a record of poses."""
+    keys = _keys(tuple(frame))
+    if keys.people:
+        return list(filter(None, map(_person, frame[keys.people] or ())))
+    if keys.points and _holds_several(frame[keys.points], frame):
+        people, ids = frame[keys.points], frame.get("ids")
         if ids and len(ids) != len(people):
             raise InputError(f"a frame has {len(people)} people but {len(ids)} ids")
-        for points, name in zip(people, ids or [None] * len(people), strict=True):
-            self._add_row(points, None, name)
+        return list(map(Person, people, ids or repeat(None)))
+    return [person] if (person := _person(frame)) else None
 
-    def _add_person(self, person: Record | list[Any]) -> None:
-        if isinstance(person, list):
-            self._add_row(person, None, None)
-            return
-        keys = _keys(tuple(person))
-        self.openpose |= keys.points in ("pose_keypoints_2d", "pose_keypoints")
-        if keys.points or (
-            len(person) >= 8 and "v" not in person
-        ):  # or else the record is itself a row of joints
-            points = person[keys.points] if keys.points else person
-            self._add_row(points, person.get(keys.scores or ""), person.get(keys.person or ""))
 
-    def _add_row(self, points: Any, scores: Any, name: Any) -> None:
-        self.recognised = True
-        if points:
-            self.points.append(points)
-            self.scores.append(scores)
-            self.ids.append(fields.person_name(name))
+def _person(record: Record | list[Any]) -> Person | None:
+    if isinstance(record, list):
+        return Person(record)
+    keys = _keys(tuple(record))
+    is_row_of_joints = len(record) >= 8 and "v" not in record
+    if not keys.points and not is_row_of_joints:
+        return None
+    points = record[keys.points] if keys.points else record
+    return Person(points, record.get(keys.person or ""), record.get(keys.scores or ""), keys.points)
 
 
 def _holds_several(points: Any, record: Record) -> bool:
-    """Whether this is people x joints x values, and not one person's joints x values."""
+    """Says whether this is people x joints x values, and not one person's joints x values."""
     if not isinstance(points, list) or not points or not isinstance(points[0], list) or not points[0]:
         return False
     return (
@@ -257,3 +232,101 @@ def _holds_several(points: Any, record: Record) -> bool:
         or isinstance(points[0][0], list | dict)
         or ("v" in record and "skeleton" in record)
     )
+
+
+def _stack_points(persons: list[Person], skeleton: Any) -> Keypoints:
+    """Makes a row for each person, all of whom have their points in the same form as the first."""
+    people, scores = [person.points for person in persons], [person.scores for person in persons]
+    if not people:
+        return Keypoints(np.empty((0, 0, 2)))
+    if not isinstance(skeleton, str):
+        listed = isinstance(skeleton, list | tuple) and all(isinstance(name, str) for name in skeleton)
+        skeleton = tuple(skeleton) if listed and skeleton else None  # in COCO, `skeleton` lists the bones
+    first = people[0]
+    if isinstance(first, dict) and isinstance(first.get("x"), list):
+        # Ultralytics writes a list for each axis.
+        score = Fields(first).find(fields.CONFIDENCE)
+        points = np.array([[person[axis] for axis in "xyz" if axis in first] for person in people], float)
+        confidence = np.array([person[score] for person in people], float) if score else None
+        return Keypoints(points.transpose(0, 2, 1), skeleton, confidence=confidence)
+    if isinstance(first, dict) or any(isinstance(joint, dict) for joint in first):
+        return _from_objects(people, skeleton)
+    lengths = set(map(len, people))
+    if len(lengths) > 1:
+        raise InputError(f"its people differ in their number of keypoints ({min(lengths)}, {max(lengths)})")
+    if any(isinstance(joint, list) for joint in first) or all(joint is None for joint in first):
+        values = _from_lists(list(chain.from_iterable(people))).reshape(len(people), len(first), -1)
+    else:
+        count = locate_joints(skeleton)[0] if skeleton else len(first) // (2 if len(first) % 3 else 3)
+        values = _floats(people, len(first)).reshape(len(people), count, -1)
+    if isinstance(scores[0], list) and len(scores[0]) == values.shape[1]:
+        return Keypoints(values[..., :3], skeleton, confidence=np.array(scores, float))
+    return _split_confidence(values, skeleton)
+
+
+def _floats(lists: list[Any], length: int) -> Floats:
+    return np.fromiter(chain.from_iterable(lists), float, len(lists) * length).reshape(len(lists), length)
+
+
+def _from_lists(joints: list[Any]) -> Floats:
+    lengths = {len(joint) for joint in joints if joint}
+    width = max(lengths, default=2)
+    if width not in (2, 3, 4, 5):
+        raise InputError(f"a joint has {width} values, not x, y and perhaps z and a confidence")
+    if len(lengths) > 1 or not all(joints):
+        joints = [[*(joint or ()), *[None] * width][:width] for joint in joints]
+    return _floats(joints, width)
+
+
+def _split_confidence(values: Floats, skeleton: Any) -> Keypoints:
+    """Takes a third value for a confidence, unless it often leaves the range of one, as only a depth does."""
+    if values.shape[2] < 2:
+        raise InputError("a joint has one value, not x and y")
+    if values.shape[2] > 3:
+        return Keypoints(values[..., :3], skeleton, confidence=values[..., 3])
+    last = sample(values)[..., -1]
+    highest = 1.5 if median(np.abs(sample(values)[..., :2])) < 10 else 100  # beside metres, and beside pixels
+    if values.shape[2] == 2 or np.mean(((last < 0) & (last != -1)) | (last > highest)) > 0.1:
+        return Keypoints(values, skeleton)
+    return Keypoints(values[..., :2], skeleton, confidence=values[..., 2])
+
+
+def _from_objects(people: list[Any], skeleton: Any) -> Keypoints:
+    """Reads a list or map of `{"name": ..., "x": ..., "y": ...}`, a map of lists, or keys such as `nose_x`."""
+    first = people[0]
+    if isinstance(first, dict) and len(flat := find_points(list(first))) > 4:
+        keys = list(first)
+        parts = [{"x": point.x, "y": point.y, "z": point.z, "c": point.confidence} for point in flat]
+        people = [
+            {
+                point.name: {axis: person.get(keys[at]) for axis, at in part.items() if at is not None}
+                for point, part in zip(flat, parts, strict=True)
+            }
+            for person in people
+        ]
+    elif isinstance(first, list):
+        label = Fields(next(filter(None, first))).find([*fields.JOINT, "id", "index"])
+        people = [
+            {str(joint[label] if label else at): joint for at, joint in enumerate(person) if joint}
+            for person in people
+        ]
+    names = tuple(
+        dict.fromkeys(
+            name for person in people for name, joint in person.items() if isinstance(joint, dict | list)
+        )
+    )
+    if not 0 < len(names) <= MAX_JOINTS:
+        raise InputError(f"it is JSON, but has no list of up to {MAX_JOINTS} keypoints, landmarks or joints")
+    joints = [person.get(name) for person in people for name in names]
+    model = next(filter(None, joints))
+    numbered = skeleton and all(name.isdecimal() for name in names)
+    if isinstance(model, list):
+        return _split_confidence(_from_lists(joints).reshape(len(people), len(names), -1), names)
+    find = Fields(model).find
+    axes, score = [axis for axis in map(find, (["x"], ["y"], ["z"])) if axis], find(fields.CONFIDENCE)
+    if len(axes) < 2:
+        raise InputError("it is JSON, but its joints have no x and y")
+    columns = [[joint.get(key) if joint else None for joint in joints] for key in (*axes, score) if key]
+    values = np.array(columns, float).T.reshape(len(people), len(names), -1)
+    confidence = values[..., -1] if score else None
+    return Keypoints(values[..., : len(axes)], skeleton if numbered else names, confidence=confidence)

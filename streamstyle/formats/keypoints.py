@@ -1,9 +1,11 @@
 """A file's content as its reader found it, before units, joint order and time are settled."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Self
 
-from streamstyle.pose.joints import Floats
+from streamstyle.errors import InputError
+from streamstyle.pose.joints import Floats, Integers
 
 
 @dataclass
@@ -33,6 +35,23 @@ class Keypoints:
     space: str = "unknown"
     notes: list[str] = field(default_factory=list)
 
+    def __post_init__(self) -> None:
+        if self.confidence is not None and self.confidence.shape != self.points.shape[:2]:
+            raise InputError(
+                f"'confidence' must have the shape {self.points.shape[:2]}, not {self.confidence.shape}"
+            )
 
-class Unsaid(Exception):
+    def take(self, rows: Integers) -> Self:
+        """Returns a copy with these rows, in this order."""
+        return replace(
+            self,
+            points=self.points[rows],
+            confidence=None if self.confidence is None else self.confidence[rows],
+            ids=None if self.ids is None else [self.ids[row] for row in rows.tolist()],
+            frames=None if self.frames is None else self.frames[rows],
+            times=None if self.times is None else self.times[rows],
+        )
+
+
+class MissingOption(Exception):
     """The file leaves out something that a flag must give. The text says what, and names the flag."""

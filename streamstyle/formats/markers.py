@@ -5,9 +5,9 @@ These are Plug-in Gait, Helen Hayes, CAST and IOR, OpenSim's, Qualisys's and Opt
 
 import numpy as np
 
-from streamstyle.formats.body import metres_per_unit, typical
-from streamstyle.pose.joints import HEAD, HIP, JOINT_NAMES, KNEE, Floats
-from streamstyle.pose.spellings import SIDES, Names
+from streamstyle.formats.body import median, metres_per_unit
+from streamstyle.pose.joints import HEAD, HIP, JOINT_NAMES, KNEE, Floats, Integers
+from streamstyle.pose.skeletons import SIDES, NameIndex
 
 # Best first: a computed centre, the midpoint of the markers on either side, or one marker.
 RECIPES = {
@@ -31,26 +31,29 @@ PELVIS_WIDTH = 0.24  # metres between an adult's front markers
 TROCHANTER = ("ftc", "gtr", "gt", "troc", "trochanter")
 
 
-def marker_joints(points: Floats, names: Names) -> dict[int, Floats]:
-    """(rows, 3) for each joint that the markers give, by its index in JOINT_NAMES."""
+def place_joints(joints: Floats, index: Integers, points: Floats, names: NameIndex) -> None:
+    """Writes the centres that the markers give into `joints`, and one marker of each into `index`."""
     # Inner markers are often worn only to calibrate.
     recorded = np.asarray(np.isfinite(points[..., 0]).any(axis=0))
-    joints = {}
     for part, recipes in RECIPES.items():
         for side in SIDES:
             for recipe in recipes.split():
                 found = [names.find([word], side) for word in recipe.split("+")]
                 if min(found) >= 0 and recorded[found].all():
-                    joints[JOINT_NAMES.index(f"{side}_{part}")] = points[:, found].mean(axis=1)
+                    joint = JOINT_NAMES.index(f"{side}_{part}")
+                    joints[:, joint], index[joint] = points[:, found].mean(axis=1), found[0]
                     break
     pairs = [[names.find([word], side) for side in SIDES] for word in HEAD_PAIRS]
-    if band := [index for pair in pairs if min(pair) >= 0 and recorded[pair].all() for index in pair]:
-        joints[HEAD] = points[:, band].mean(axis=1)
-    return joints
+    band = [at for pair in pairs if min(pair) >= 0 and recorded[pair].all() for at in pair]
+    if band and index[HEAD] < 0:
+        joints[:, HEAD], index[HEAD] = points[:, band].mean(axis=1), band[0]
+    if index[HIP] < 0 and index[HIP + 1] < 0:
+        for joint, centre in _hips(points, names, joints).items():
+            joints[:, joint], index[joint] = centre, 0
 
 
-def marker_hips(points: Floats, names: Names, joints: Floats) -> dict[int, Floats]:
-    """Hip centres from the pelvis by Harrington et al. (2007), or else the greater trochanters."""
+def _hips(points: Floats, names: NameIndex, joints: Floats) -> dict[int, Floats]:
+    """Places the hips from the pelvis by Harrington et al. (2007), or else at the greater trochanters."""
     front = [names.find(FRONT_PELVIS, side) for side in SIDES]
     back = [names.find(BACK_PELVIS, side) for side in SIDES]
     back = back if min(back) >= 0 else [names.find(SACRUM)]
@@ -65,7 +68,7 @@ def marker_hips(points: Floats, names: Names, joints: Floats) -> dict[int, Float
     # The file's axes may be left-handed and its unit anything, but the knees are below.
     if np.nansum(above[:, None] * (joints[:, KNEE : KNEE + 2] - origin[:, None])) > 0:
         above = -above
-    metre = 1 / metres_per_unit(typical(width) / PELVIS_WIDTH)
+    metre = 1 / metres_per_unit(median(width) / PELVIS_WIDTH)
     middle = origin - forward * (0.24 * depth + 0.0099 * metre) - above * (0.3 * width + 0.0109 * metre)
     aside = left * (0.33 * width + 0.0073 * metre)
     return {HIP: middle + aside, HIP + 1: middle - aside}

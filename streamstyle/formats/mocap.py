@@ -10,27 +10,28 @@ from pathlib import Path
 import numpy as np
 
 from streamstyle.errors import InputError
-from streamstyle.formats.body import typical
-from streamstyle.formats.headers import find_header
-from streamstyle.formats.joint_tables import read_joint_table
+from streamstyle.formats.body import median
+from streamstyle.formats.joint_tables import find_header, read_joint_table
 from streamstyle.formats.keypoints import Keypoints
+from streamstyle.formats.options import ReadOptions
 from streamstyle.formats.table import find_delimiter, split_cells
+from streamstyle.formats.text import read_bytes, split_lines
 from streamstyle.limits import MAX_JOINTS
 from streamstyle.optional import import_extra
 
 REST_POSE_JUMP = 10.0  # times the usual change between frames
 
 
-def read_trc(lines: list[str]) -> Keypoints:
-    """Read as a table, in which an empty cell keeps its place: a hidden marker is written as three."""
-    header = find_header(lines)
+def read_trc(text: str, options: ReadOptions) -> Keypoints:
+    """Reads it as a table, in which an empty cell keeps its place: a hidden marker is written as three."""
+    header = find_header(lines := split_lines(text))
     if header is None:
         raise InputError("it is a TRC file without its rows of marker names and of X1, Y1, Z1")
     keypoints = read_joint_table(*header)
     keypoints.space, keypoints.time_unit = "markers", 1.0
     # Times are often rounded to fewer digits than the rate needs.
     values = next((lines[at + 1] for at, line in enumerate(lines[:9]) if "datarate" in line.lower()), "")
-    rate = re.fullmatch(r"\d+([.,]\d*)?", "".join(split_cells(values, find_delimiter(values))[:1]).strip())
+    rate = re.fullmatch(r"\d+([.,]\d*)?", "".join(split_cells(values, find_delimiter(values))[:1]))
     if rate and keypoints.times is not None and keypoints.frames is not None:
         keypoints.fps = float(rate[0].replace(",", "."))
         counted = (keypoints.frames - keypoints.frames[0]) / keypoints.fps + keypoints.times[0]
@@ -39,9 +40,9 @@ def read_trc(lines: list[str]) -> Keypoints:
     return split_subjects(keypoints)
 
 
-def read_bvh(lines: list[str]) -> Keypoints:
+def read_bvh(text: str, options: ReadOptions) -> Keypoints:
     bvh = import_extra("pymotion.io.bvh", "mocap").BVH()
-    tidy = [line.strip() for line in lines if line.strip()]
+    tidy = [line.strip() for line in split_lines(text) if line.strip()]
     start = next((at + 1 for at, line in enumerate(tidy) if re.match(r"Frame\s+Time", line)), len(tidy))
     channels = sum(len(line.split()) - 2 for line in tidy[:start] if line.startswith("CHANNELS"))
     nodes = sum(line.startswith(("ROOT", "JOINT")) for line in tidy[:start])
@@ -52,10 +53,9 @@ def read_bvh(lines: list[str]) -> Keypoints:
         if (count := len(row.split())) != channels:
             raise InputError(f"frame {number} has {count} values, where its joints have {channels} channels")
     # The library opens only paths, stops at a space in a name, and trusts the stated number of frames.
+    head = "\n".join(" ".join(line.split()) for line in tidy[:start])
     head = re.sub(
-        r"(?m)^(ROOT|JOINT)\s+([^{\n]*)\{?",
-        _one_word,
-        "\n".join(" ".join(line.split()) for line in tidy[:start]),
+        r"(?m)^(ROOT|JOINT) ([^{\n]*)\{?", lambda line: f"{line[1]} {'_'.join(line[2].split())}", head
     )
     head = re.sub(r"(?m)^Frames\s*:.*", f"Frames: {len(rows)}", head)
     with tempfile.TemporaryDirectory() as folder:
@@ -69,20 +69,15 @@ def read_bvh(lines: list[str]) -> Keypoints:
     skeleton = import_extra("pymotion.ops.skeleton", "mocap")
     points = skeleton.fk(rotations, offsets[:, 0], offsets, parents)[0]
     changes = np.abs(np.diff(points[:50] - points[:50, :1], axis=0)).mean(axis=(1, 2))
-    first = int(len(changes) > 2 and changes[0] > REST_POSE_JUMP * typical(changes))
-    if not bvh.data["frame_time"] > 0:
+    first = int(len(changes) > 2 and changes[0] > REST_POSE_JUMP * median(changes))
+    names, interval = tuple(bvh.data["names"].tolist()), bvh.data["frame_time"]
+    if not interval > 0:
         raise InputError("its Frame Time is not above zero")
-    return Keypoints(
-        points[first:], tuple(bvh.data["names"].tolist()), fps=1 / bvh.data["frame_time"], space="rig"
-    )
+    return Keypoints(points[first:], names, fps=1 / interval, space="rig")
 
 
-def _one_word(line: re.Match[str]) -> str:
-    return f"{line[1]} {'_'.join(line[2].split())}"
-
-
-def read_c3d(data: bytes) -> Keypoints:
-    c3d = import_extra("c3d", "mocap")
+def read_c3d(path: Path) -> Keypoints:
+    c3d, data = import_extra("c3d", "mocap"), read_bytes(path)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         try:
@@ -101,7 +96,7 @@ def read_c3d(data: bytes) -> Keypoints:
 
 
 def split_subjects(keypoints: Keypoints) -> Keypoints:
-    """`Ann:LASI` and `Bob:LASI` are two people."""
+    """Gives each subject rows of their own, where markers are named as `Ann:LASI` and `Bob:LASI`."""
     subjects: dict[str, dict[str, int]] = {}
     for at, label in enumerate(keypoints.skeleton or ()):
         subject, _, name = label.rpartition(":")
@@ -114,13 +109,12 @@ def split_subjects(keypoints: Keypoints) -> Keypoints:
         raise InputError("its subjects wear different marker sets: export each to a file of its own")
     index = np.array([[own.get(name, -1) for name in names] for own in bodies.values()])
     points = np.where(index[..., None] < 0, np.nan, keypoints.points[:, index])
-    frames = np.arange(float(len(points))) if keypoints.frames is None else keypoints.frames
+    if keypoints.frames is None:
+        keypoints.frames = np.arange(float(len(points)))
     return replace(
-        keypoints,
+        keypoints.take(np.repeat(np.arange(len(points)), len(bodies))),
         points=points.reshape(-1, *points.shape[2:]),
         skeleton=names,
         confidence=None,
         ids=list(bodies) * len(points),
-        frames=np.repeat(frames, len(bodies)),
-        times=None if keypoints.times is None else np.repeat(keypoints.times, len(bodies)),
     )

@@ -30,10 +30,8 @@ def read_npz(path: Path) -> Keypoints:
         raise InputError(f"'joints' must be numbers, frames x joints x (2 or 3), not {joints.shape}")
     if names is not None and names.shape not in ((), joints.shape[1:2]):
         raise InputError(f"it has {joints.shape[1]} joints, but 'names' has the shape {names.shape}")
-    if confidence is not None and (
-        confidence.shape != joints.shape[:2] or confidence.dtype.kind not in "fiub"
-    ):
-        raise InputError(f"'confidence' must have the shape {joints.shape[:2]}, not {confidence.shape}")
+    if confidence is not None and confidence.dtype.kind not in "fiub":
+        raise InputError("'confidence' must be numbers")
     fps = arrays.get("fps")
     if fps is not None and (fps.size != 1 or fps.dtype.kind not in "fiu" or not fps.item() > 0):
         raise InputError("'fps' must be one number above zero")

@@ -33,13 +33,13 @@ class ReadOptions:
             raise InputError(f"the image's width and height must be from 1 to {MAX_IMAGE_SIDE} pixels")
 
     def over(self, defaults: "ReadOptions") -> "ReadOptions":
-        """These options, with whatever they leave open taken from `defaults`."""
+        """Returns these options, with whatever they leave open taken from `defaults`."""
         given = {field.name: getattr(self, field.name) for field in fields(self)}
         return replace(defaults, **{name: value for name, value in given.items() if value is not None})
 
 
 def parse_fps(text: str) -> float:
-    """`30`, `29.97`, `29,97`, `30 fps` or `30000/1001`."""
+    """Parses `30`, `29.97`, `29,97`, `30 fps` or `30000/1001`."""
     top, _, bottom = re.sub(r"(?i)\s*(fps|hz)\s*$", "", text).replace(",", ".").partition("/")
     try:
         fps = float(top) / float(bottom or 1)
@@ -58,7 +58,7 @@ def parse_size(text: str) -> tuple[float, float]:
 
 
 def parse_skeleton(text: str) -> str | tuple[str, ...]:
-    """A skeleton's name, or joint names with commas or semicolons between them."""
+    """Parses a skeleton's name, or joint names with commas or semicolons between them."""
     from streamstyle.pose.skeletons import locate_joints
 
     names = tuple(name.strip() for name in re.split("[,;]", text))
@@ -68,7 +68,7 @@ def parse_skeleton(text: str) -> str | tuple[str, ...]:
 
 
 def parse_joints(text: str) -> tuple[tuple[str, str], ...]:
-    """`left_hip=M7,left_knee=M8+M9`."""
+    """Parses `left_hip=M7,left_knee=M8+M9`."""
     from streamstyle.pose.joints import JOINT_NAMES
 
     pairs = []

@@ -1,10 +1,10 @@
-"""Reads any supported file, recognised from its content. Each format's reader is imported when needed."""
+"""Reads any supported file, recognised from its content."""
 
 import csv
 import logging
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
 from pathlib import Path
 
@@ -12,10 +12,15 @@ import numpy as np
 
 from streamstyle.errors import InputError
 from streamstyle.formats.clips import to_clip
+from streamstyle.formats.fields import Value
+from streamstyle.formats.frame_files import read_folder
+from streamstyle.formats.joint_tables import read_table
+from streamstyle.formats.json_poses import read_json
 from streamstyle.formats.keypoints import Keypoints
+from streamstyle.formats.mocap import read_bvh, read_c3d, read_trc
 from streamstyle.formats.npz import read_npz
 from streamstyle.formats.options import ReadOptions
-from streamstyle.formats.recording import MAGIC, is_recording, read_recording
+from streamstyle.formats.recording import MAGIC, is_recording, read_recording, recording_keypoints
 from streamstyle.formats.text import decode, printable, read_bytes
 from streamstyle.formats.video import Progress, is_video, read_video
 from streamstyle.limits import MAX_NAME_LENGTH
@@ -28,9 +33,26 @@ log = logging.getLogger(__name__)
 
 NO_OPTIONS = ReadOptions()
 
+# Each format's reader, under a pattern for its first bytes or characters. The first that matches is used.
+BINARY_READERS: dict[bytes, Callable[[Path], Keypoints]] = {
+    rb"PK\x03\x04": read_npz,
+    MAGIC: recording_keypoints,
+    rb"[\0-\x08]P": read_c3d,
+}
+TEXT_READERS: dict[str, Callable[[str, ReadOptions], Keypoints]] = {
+    r"\A(\{|\[\s*[\[\]{])": read_json,
+    r"(?m)^\s*HIERARCHY\s+ROOT": read_bvh,
+    r"(?i)pathfiletype": read_trc,
+    r"": read_table,
+}
+REFUSALS = {
+    rb"\x93NUMPY": "it is a bare array: save it with np.savez(file, joints=..., names=..., fps=...)",
+    rb"\x1f\x8b": "it is compressed with gzip: unpack it",
+}
+
 
 def read_clip(path: str | Path, options: ReadOptions = NO_OPTIONS, progress: Progress | None = None) -> Clip:
-    """A file or folder of any supported format. Raises InputError, naming the file and the cause."""
+    """Reads a file or folder of any supported format. Raises InputError, naming the file and the cause."""
     try:
         with np.errstate(all="ignore"):  # NaN is how a joint is missing
             keypoints = _read_keypoints(Path(path), options, progress)
@@ -46,52 +68,26 @@ def read_clip(path: str | Path, options: ReadOptions = NO_OPTIONS, progress: Pro
 
 def _read_keypoints(path: Path, options: ReadOptions, progress: Progress | None) -> Keypoints:
     if path.is_dir():
-        from streamstyle.formats.folders import read_folder
-
         return read_folder(path, options)
-    start = read_bytes(path, 256)
-    if is_video(start):
+    if is_video(start := read_bytes(path, 256)):
         return read_video(path, options, progress)
-    if start.startswith(b"PK\x03\x04"):
-        return read_npz(path)
-    if start.startswith(b"\x93NUMPY"):
-        raise InputError("it is a bare array: save it with np.savez(file, joints=..., names=..., fps=...)")
-    if start.startswith(b"\x1f\x8b"):
-        raise InputError("it is compressed with gzip: unpack it")
-    if start.startswith(MAGIC):
-        from streamstyle.formats.json_poses import read_frames
-
-        return read_frames(read_recording(path))
-    if start[1:2] == b"P" and start[0] < 9:
-        from streamstyle.formats.mocap import read_c3d
-
-        return read_c3d(read_bytes(path))
-    return _read_text(decode(read_bytes(path)), options)
+    if read_binary := _look_up(BINARY_READERS, start):
+        return read_binary(path)
+    if cause := _look_up(REFUSALS, start):
+        raise InputError(cause)
+    text = decode(read_bytes(path))
+    opening = text[:4096].lstrip()
+    if not opening or "\0" in opening:
+        raise InputError("it is a binary file of a format that is not known" if opening else "it is empty")
+    return next(read for pattern, read in TEXT_READERS.items() if re.search(pattern, opening))(text, options)
 
 
-def _read_text(text: str, options: ReadOptions) -> Keypoints:
-    start = text[:4096].lstrip()
-    if not start:
-        raise InputError("it is empty")
-    if "\0" in start:
-        raise InputError("it is a binary file of a format that is not known")
-    if re.match(r"\{|\[\s*[\[\]{]", start):
-        from streamstyle.formats.json_poses import read_json
-
-        return read_json(text)
-    from streamstyle.formats import bare_tables, headers, joint_tables, mocap, table
-
-    lines = table.split_lines(text)
-    if re.search(r"(?m)^\s*HIERARCHY\s+ROOT", start):
-        return mocap.read_bvh(lines)
-    if "pathfiletype" in start.lower():
-        return mocap.read_trc(lines)
-    header = headers.find_header(lines)
-    return joint_tables.read_joint_table(*header) if header else bare_tables.read_bare_table(lines, options)
+def _look_up(table: dict[bytes, Value], start: bytes) -> Value | None:
+    return next((value for pattern, value in table.items() if re.match(pattern, start)), None)
 
 
 def source_names(paths: Iterable[Path]) -> list[str]:
-    """Each file's stem or folder's name, adjusted to be a valid source and distinct from the others."""
+    """Names a source after each file's stem or folder, so that the names are valid and distinct."""
     names: dict[str, None] = {}
     copies: dict[str, int] = {}
     for path in paths:
@@ -107,7 +103,7 @@ def source_names(paths: Iterable[Path]) -> list[str]:
 
 
 def clip_frames(clip: Clip) -> Iterator[Frame]:
-    """A 2D clip's frames, marked as recorded."""
+    """Yields a 2D clip's frames, marked as recorded."""
     packed, times = clip.packed(), clip.times.tolist()
     data, size = packed.tobytes(), packed.strides[0]
     for seq, (start, stop) in enumerate(pairwise(clip.frame_bounds().tolist())):
@@ -118,7 +114,7 @@ def clip_frames(clip: Clip) -> Iterator[Frame]:
 def read_streams(
     paths: Iterable[str | Path], options: ReadOptions = NO_OPTIONS, view: View | None = None
 ) -> Iterator[tuple[str, Frame]]:
-    """(source, frame) for each file in turn, with END after each. 3D is filmed from `view`.
+    """Yields (source, frame) for each file in turn, with END after each. 3D is filmed from `view`.
 
     A recording of the service is streamed from disk, under its own sources.
     """

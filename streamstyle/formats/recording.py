@@ -20,8 +20,12 @@ from zlib import crc32
 
 import msgpack
 import msgspec
+import numpy as np
 
 from streamstyle.errors import InputError
+from streamstyle.formats.keypoints import Keypoints
+from streamstyle.formats.text import read_bytes
+from streamstyle.frames import decode_joints
 from streamstyle.messages import END, Frame
 
 log = logging.getLogger(__name__)
@@ -47,16 +51,38 @@ class _Header(NamedTuple):
 
 
 def is_recording(path: str | Path) -> bool:
-    with suppress(OSError):
-        if Path(path).is_file():
-            with Path(path).open("rb") as file:
-                return file.read(len(MAGIC)) == MAGIC
+    with suppress(OSError, InputError):
+        return read_bytes(Path(path), len(MAGIC)) == MAGIC
     return False
 
 
 def read_recording(path: str | Path) -> Iterator[tuple[str, Frame]]:
-    """(source, frame) in the order taken, from disk. Every source gets its `end`."""
+    """Streams (source, frame) from disk, in the order taken. Every source gets its `end`."""
     return chain.from_iterable(_read_batches(path))
+
+
+def recording_keypoints(path: Path) -> Keypoints:
+    """Reads a recording of one source whole."""
+    pairs = [(source, frame) for source, frame in read_recording(path) if frame.joints]
+    if not pairs:
+        return Keypoints(np.empty((0, 0, 2)))
+    if len({(source, frame.skeleton) for source, frame in pairs}) > 1:
+        raise InputError("its frames differ in their source or skeleton: record each to a file of its own")
+    frames = [frame for _, frame in pairs]
+    people, scales = zip(*map(decode_joints, frames), strict=True)
+    values, counts = np.concatenate(people), list(map(len, people))
+    ids = [
+        person for frame, count in zip(frames, counts, strict=True) for person in frame.ids or [""] * count
+    ]
+    return Keypoints(
+        values[..., :2] * np.repeat(scales, counts, axis=0)[:, None],
+        frames[0].skeleton,
+        confidence=values[..., 2],
+        ids=list(map(str, ids)),
+        times=np.repeat(np.array([frame.t for frame in frames], float), counts),
+        time_unit=1.0,
+        space="standard",
+    )
 
 
 def _read_batches(path: str | Path) -> Iterator[Batch]:

@@ -1,12 +1,13 @@
 """Files as bytes and as text, within the limit on their size."""
 
-import json
+import math
 import stat
 from pathlib import Path
 
 from streamstyle.errors import InputError
 
 MAX_FILE_BYTES = 512 << 20  # ten hours of one person at 30 fps as a table; files are read into memory whole
+ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
 
 
 def check_size(size: int) -> None:
@@ -15,7 +16,7 @@ def check_size(size: int) -> None:
 
 
 def read_bytes(path: Path, count: int | None = None) -> bytes:
-    """The whole file, or its first `count` bytes."""
+    """Reads the whole file, or its first `count` bytes."""
     status = path.stat()
     if not stat.S_ISREG(status.st_mode):
         raise InputError("it is not a regular file")
@@ -25,11 +26,20 @@ def read_bytes(path: Path, count: int | None = None) -> bytes:
 
 
 def decode(data: bytes) -> str:
-    """UTF-8 or UTF-16. What matters in a file of joints is ASCII, so other bytes are only kept distinct."""
-    return data.decode(json.detect_encoding(data), "backslashreplace")
+    from charset_normalizer import from_bytes
+
+    # Latin-1 takes any bytes, and a threshold of infinity any mess, so there is always a match.
+    return str(
+        from_bytes(data, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False).best()
+    )
+
+
+def split_lines(text: str) -> list[str]:
+    """Splits at line ends of any system, and at none of the other characters that `splitlines` does."""
+    return (text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text).split("\n")
 
 
 def printable(text: object) -> str:
-    """Safe to show in a terminal."""
+    """Replaces what is not safe to show in a terminal."""
     text = str(text)
     return text if text.isprintable() else "".join(letter if letter.isprintable() else "_" for letter in text)

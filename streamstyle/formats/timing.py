@@ -1,27 +1,29 @@
-"""When each row of a file was captured."""
+"""Works out when each row of a file was captured, and puts the rows in that order."""
 
 import numpy as np
 
 from streamstyle.errors import InputError
-from streamstyle.formats.body import typical
-from streamstyle.formats.keypoints import Keypoints, Unsaid
+from streamstyle.formats.body import median
+from streamstyle.formats.keypoints import Keypoints, MissingOption
 from streamstyle.formats.options import MAX_FPS, MIN_FPS
 from streamstyle.frames import MAX_TIME
-from streamstyle.pose.joints import Floats
+from streamstyle.pose.joints import Floats, Integers
 
 # Times that are not in seconds are read in the first of these that gives 5 to 125 frames a second.
 FINE_UNITS = {"milliseconds": 1e-3, "microseconds": 1e-6, "ticks of 100 ns": 1e-7, "nanoseconds": 1e-9}
 
 
 def row_times(keypoints: Keypoints, fps: float | None) -> Floats:
-    """(rows,) seconds; NaN for a row that lacks its time. `fps` is the user's, and overrides the file."""
+    """Returns each row's time in seconds, or NaN if it has none. The user's `fps` overrides the file."""
     frames, own = keypoints.frames, _own_times(keypoints)
     if own is not None and not fps:
         if (latest := np.fmax.reduce(np.abs(own))) >= MAX_TIME:
-            raise Unsaid(f"a time of {latest:g} s cannot be right: correct it, or pass --fps to count frames")
+            raise MissingOption(
+                f"a time of {latest:g} s cannot be right: correct it, or pass --fps to count frames"
+            )
         return own
     if own is not None and fps:
-        own_rate = 1 / typical(_steps(own) if frames is None else np.diff(own) / np.diff(frames))
+        own_rate = 1 / median(_steps(own) if frames is None else np.diff(own) / np.diff(frames))
         if abs(fps / own_rate - 1) > 0.1:
             keypoints.notes.append(f"read at --fps {fps:g}, though its own times say {own_rate:.4g}")
     if frames is None:
@@ -35,7 +37,7 @@ def row_times(keypoints: Keypoints, fps: float | None) -> Floats:
             "it holds a single frame, and an estimate needs some seconds of motion. "
             "If there is a file for each frame, pass their folder"
         )
-    raise Unsaid("it does not store its frame rate: pass --fps, such as --fps 30")
+    raise MissingOption("it does not store its frame rate: pass --fps, such as --fps 30")
 
 
 def _steps(times: Floats) -> Floats:
@@ -49,7 +51,7 @@ def _own_times(keypoints: Keypoints) -> Floats | None:
         steps = _steps(times)
         # Stamps cut to whole seconds, or left at zero, do not tell frames apart.
         coarse = frames is not None and len(steps) < 0.6 * len(_steps(frames))
-        unit = None if coarse else _unit(keypoints, typical(steps))
+        unit = None if coarse else _unit(keypoints, median(steps))
         if unit:
             return times * unit
     if keypoints.fps is None or not MIN_FPS <= keypoints.fps <= MAX_FPS:
@@ -65,3 +67,24 @@ def _unit(keypoints: Keypoints, step: float) -> float | None:
             keypoints.notes.append(f"times read as {name}, which gives {1 / (step * unit):.4g} fps")
             return unit
     return None
+
+
+def time_order(keypoints: Keypoints, times: Floats, rows: Integers) -> Integers:
+    """Returns `rows` sorted by time if they were listed by person or backward, but not if the clock restarts."""
+    if not len(rows):
+        raise InputError("no row has both a time and a person")
+    people = np.zeros(len(rows), int)
+    steps = np.diff(times[rows])
+    if np.any(steps < 0):
+        if keypoints.ids is not None:
+            people = np.unique(np.array(keypoints.ids)[rows], return_inverse=True)[1]
+        by_person = np.argsort(people, kind="stable")
+        back = (np.diff(times[rows][by_person]) < 0) & (np.diff(people[by_person]) == 0)
+        if not back.any() or np.mean(steps < 0) > 0.25:
+            rows = rows[np.argsort(times[rows], kind="stable")]
+    if keypoints.frames is None:
+        return rows
+    # A new frame under the last one's stamp would pass for a second person.
+    starts = np.diff(times[rows], prepend=np.nan) != 0
+    frames = keypoints.frames[rows]
+    return np.asarray(rows[~(np.abs(frames - frames[starts][np.cumsum(starts) - 1]) > 0)])

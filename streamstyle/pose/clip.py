@@ -28,11 +28,11 @@ class Clip:
         return bool(self.joints.shape[2] == 3)
 
     def frame_bounds(self) -> Integers:
-        """(frames + 1,): frame i is the rows from bounds[i] up to bounds[i + 1]."""
+        """Returns (frames + 1,) bounds: frame i is the rows from bounds[i] up to bounds[i + 1]."""
         return np.append(np.flatnonzero(np.diff(self.times, prepend=np.nan) != 0), len(self.times))
 
     def packed(self) -> Floats:
-        """A 2D clip's (rows, 13, 3) little-endian float32 of x, y and confidence, as frames carry them."""
+        """Returns a 2D clip's (rows, 13, 3) float32 of x, y and confidence, as frames carry them."""
         packed = np.empty((*self.joints.shape[:2], 3), "<f4")
         packed[..., :2] = self.joints
         packed[..., 2] = 1 if self.confidence is None else self.confidence

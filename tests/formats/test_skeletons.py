@@ -1,3 +1,6 @@
+import re
+from pathlib import Path
+
 import pytest
 from format_writers import LAYOUTS
 from hypothesis import given
@@ -65,3 +68,12 @@ def test_bad_skeletons_are_refused_in_plain_text(skeleton):
 def test_our_joints_are_found_among_any_names(others, ours):
     names = (*ours, *others)
     assert tuple(names[at] for at in locate_joints(names)[1]) == JOINT_NAMES
+
+
+@pytest.mark.parametrize(
+    ("page", "pattern"),
+    [("protocol.md", r"\| `skeleton` \|(.*?)or a list"), ("inputs.md", r"\*\*Skeletons\*\*:(.*?)\.")],
+)
+def test_the_docs_list_every_skeleton(page, pattern):
+    listed = re.search(pattern, (Path(__file__).parents[2] / "docs" / page).read_text(), re.DOTALL)[1]
+    assert re.findall(r"`(\w+)`", listed) == list(SKELETONS)

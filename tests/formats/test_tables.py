@@ -25,6 +25,8 @@ SAVED = {
     ),
     "byte-order mark and CRLF": lambda csv: csv.replace("\n", "\r\n").encode("utf-8-sig"),
     "UTF-16 and tabs": lambda csv: csv.replace(",", "\t").encode("utf-16"),
+    "UTF-16 without its mark": lambda csv: csv.encode("utf-16-le"),
+    "a title in Japanese": lambda csv: f"歩行データ\n{csv}".encode("shift_jis"),
     "upper case and spaces": lambda csv: csv.upper().replace(",", ", ").encode(),
     "empty rows and columns": lambda csv: csv.replace("\n", ",,\n,,,,\n\n").encode(),
     "title": lambda csv: f"sep=,\nExport of Zoë's walk, day 2, box 3\n\n{csv}".encode("cp1252"),

@@ -1,6 +1,8 @@
 import json
+from contextlib import closing
 
 import format_writers as writers
+import msgspec
 import numpy as np
 import pytest
 from format_writers import FPS, SIZE, lines, scored, spread
@@ -8,6 +10,9 @@ from format_writers import FPS, SIZE, lines, scored, spread
 from streamstyle.errors import InputError
 from streamstyle.formats.options import ReadOptions
 from streamstyle.formats.reading import read_clip
+from streamstyle.formats.recording import RecordingWriter
+from streamstyle.messages import Frame
+from streamstyle.pose.joints import JOINT_NAMES
 
 RATE = ReadOptions(fps=FPS)
 
@@ -102,3 +107,17 @@ def test_a_clip_is_never_unpickled(path, flat):
         np.savez(file, joints=flat, names=np.array([print] * 13, object), fps=FPS)
     with pytest.raises(InputError, match="holds Python objects"):
         read_clip(path)
+
+
+@pytest.mark.parametrize("scale", [1, SIZE], ids=["pixels", "fractions"])
+@pytest.mark.parametrize("as_lines", [False, True])
+def test_frames_with_a_size_come_back_as_pixels(path, flat, scale, as_lines):
+    frames = [
+        Frame(1, at / FPS, JOINT_NAMES, [pose.tolist()], size=SIZE) for at, pose in enumerate(flat / scale)
+    ]
+    if as_lines:
+        lines(path, msgspec.to_builtins(frames))
+    else:
+        with closing(RecordingWriter(path)) as writer:
+            writer.write([("door", frame) for frame in frames])
+    np.testing.assert_allclose(read_clip(path).joints, flat, atol=1e-3)

@@ -6,40 +6,39 @@ from functools import lru_cache
 import numpy as np
 
 from streamstyle.errors import InputError
-from streamstyle.formats.body import misfit, sample
-from streamstyle.formats.keypoints import Keypoints, Unsaid
-from streamstyle.formats.markers import marker_hips, marker_joints
+from streamstyle.formats.body import proportion_error, sample
+from streamstyle.formats.keypoints import Keypoints, MissingOption
+from streamstyle.formats.markers import place_joints
 from streamstyle.formats.options import ReadOptions
 from streamstyle.limits import MAX_NAME_LENGTH
-from streamstyle.pose.joints import HEAD, HIP, JOINT_NAMES, JOINTS, Floats
-from streamstyle.pose.skeletons import SKELETONS, locate_joints
-from streamstyle.pose.spellings import Names, plain
+from streamstyle.pose.joints import HEAD, JOINT_NAMES, JOINTS, Floats
+from streamstyle.pose.skeletons import SKELETONS, NameIndex, locate_joints, name_key
 
 # A skeleton is taken only if it gives a human shape, and every other one a far worse shape.
-HUMAN_MISFIT, MISFIT_MARGIN = 0.3, 1.5
+HUMAN_ERROR, ERROR_MARGIN = 0.3, 1.5
 
 
 def pick_joints(keypoints: Keypoints, options: ReadOptions) -> tuple[Floats, Floats | None]:
-    """(rows, 13, 2 or 3) in the file's units, and their confidence."""
+    """Returns (rows, 13, 2 or 3) in the file's units, and their confidence."""
     points = keypoints.points
     chosen = {
-        JOINT_NAMES.index(ours): _own_points(keypoints, theirs) for ours, theirs in options.joints or ()
+        JOINT_NAMES.index(ours): _mapped_points(keypoints, theirs) for ours, theirs in options.joints or ()
     }
     try:
         index = np.array(_locate(keypoints, options))
-    except Unsaid:
+    except MissingOption:
         if not chosen:
             raise
         index = np.full(JOINTS, -1)
     joints = _take(points, index)
     if keypoints.space == "markers" and isinstance(keypoints.skeleton, tuple):
-        _place_centres(joints, index, points, Names(keypoints.skeleton))
+        place_joints(joints, index, points, NameIndex(keypoints.skeleton))
     for joint, found in chosen.items():
         joints[:, joint], index[joint] = points[:, found].mean(axis=1), found[0]
     absent = [name for name, at in zip(JOINT_NAMES, index, strict=True) if at < 0]
     if len(absent) == JOINTS:
-        raise Unsaid(
-            f"none of its joints' names is known ({_some(keypoints.skeleton)}): "
+        raise MissingOption(
+            f"none of its joints' names is known ({_first_names(keypoints.skeleton)}): "
             "say which is which with --joints left_hip=NAME,... or pass --skeleton"
         )
     if limbs := [name for name in absent if name != JOINT_NAMES[HEAD]]:
@@ -56,11 +55,11 @@ def _take(points: Floats, index: np.ndarray | tuple[int, ...]) -> Floats:
     return joints
 
 
-def _some(names: str | tuple[str, ...] | None) -> str:
+def _first_names(names: str | tuple[str, ...] | None) -> str:
     return ", ".join(repr(name[:30]) for name in (names or ())[:5]) + ", ..."
 
 
-def _own_points(keypoints: Keypoints, theirs: str) -> list[int]:
+def _mapped_points(keypoints: Keypoints, theirs: str) -> list[int]:
     named = isinstance(keypoints.skeleton, tuple)
     names = keypoints.skeleton if named else tuple(map(str, range(keypoints.points.shape[1])))
     found = []
@@ -69,21 +68,23 @@ def _own_points(keypoints: Keypoints, theirs: str) -> list[int]:
         matches = [
             index
             for index, name in enumerate(names or ())
-            if plain(wanted) in (plain(name), plain(name.rpartition(":")[2]))
+            if name_key(wanted) in (name_key(name), name_key(name.rpartition(":")[2]))
         ]
         if not matches:
-            raise InputError(f"--joints names {wanted!r}, which is not among its joints ({_some(names)})")
+            raise InputError(
+                f"--joints names {wanted!r}, which is not among its joints ({_first_names(names)})"
+            )
         found.append(matches[0])
     return found
 
 
 @lru_cache(maxsize=16)  # the files of a training set share their names
 def _by_name(names: tuple[str, ...]) -> tuple[int, ...]:
-    return Names(names).joints()
+    return NameIndex(names).joints()
 
 
 def _locate(keypoints: Keypoints, options: ReadOptions) -> tuple[int, ...]:
-    """A list from the user comes first, then the file's own names, then the user's or a likely skeleton."""
+    """Finds our joints by the user's list, or else the file's names, or else the given or likely skeleton."""
     count, own = keypoints.points.shape[1], keypoints.skeleton
     if isinstance(options.skeleton, tuple) and len(options.skeleton) == count:
         return locate_joints(options.skeleton)[1]
@@ -100,12 +101,12 @@ def _locate(keypoints: Keypoints, options: ReadOptions) -> tuple[int, ...]:
         index = _matching(options.skeleton or _recognise(keypoints, order), len(order))
         return tuple(order[at] if at >= 0 else -1 for at in index)
     if not options.skeleton:
-        raise Unsaid("it numbers only some joints of a skeleton: pass --skeleton, such as mediapipe33")
+        raise MissingOption("it numbers only some joints of a skeleton: pass --skeleton, such as mediapipe33")
     return tuple(places.get(at, -1) for at in locate_joints(options.skeleton)[1])
 
 
 def _numbered(names: tuple[str, ...]) -> dict[int, int]:
-    """The place of each number, in names such as `L0`, `L1`, ... Those of faces and hands are left out."""
+    """Maps each number to its column, in names such as `L0` and `L1` that are not of a face or a hand."""
     series: dict[str, dict[int, int]] = {}
     for at, name in enumerate(names):
         if match := re.fullmatch(r"(?i)(?!.*(?:face|hand))(\D*)(\d{1,4})", name[:MAX_NAME_LENGTH]):
@@ -122,29 +123,17 @@ def _matching(skeleton: str | tuple[str, ...], count: int) -> tuple[int, ...]:
 
 
 def _recognise(keypoints: Keypoints, order: list[int]) -> str:
-    """The count alone does not name a skeleton, but the wrong one makes a body of impossible proportions."""
+    """Picks, among the skeletons with this many joints, the only one that gives human proportions."""
     count = len(order)
     names = [name for name in keypoints.candidates or SKELETONS if SKELETONS[name][0] == count]
     points = sample(keypoints.points)[:, order]
     if len(names) == 1:
         return names[0]
-    misfits = {name: misfit(_take(points, SKELETONS[name][1])) for name in names}
-    for name, own in misfits.items():
-        others = [other for rival, other in misfits.items() if rival != name]
-        if own < HUMAN_MISFIT and all(other > own * MISFIT_MARGIN for other in others):
+    errors = {name: proportion_error(_take(points, SKELETONS[name][1])) for name in names}
+    for name, own in errors.items():
+        others = [other for rival, other in errors.items() if rival != name]
+        if own < HUMAN_ERROR and all(other > own * ERROR_MARGIN for other in others):
             keypoints.notes.append(f"read as --skeleton {name}, the only one that gives a human shape")
             return name
     choices = " or ".join(names) if names else "with their names in order, such as nose,left_shoulder,..."
-    raise Unsaid(f"it does not name its {count} joints: pass --skeleton {choices}")
-
-
-def _place_centres(joints: Floats, index: np.ndarray, points: Floats, names: Names) -> None:
-    """Puts what the markers give in place, and marks those joints as present in `index`."""
-    centres = marker_joints(points, names)
-    if index[HEAD] >= 0:
-        centres.pop(HEAD, None)
-    for joint, centre in centres.items():
-        joints[:, joint], index[joint] = centre, 0
-    if index[HIP] < 0 and index[HIP + 1] < 0:
-        for joint, centre in marker_hips(points, names, joints).items():
-            joints[:, joint], index[joint] = centre, 0
+    raise MissingOption(f"it does not name its {count} joints: pass --skeleton {choices}")
