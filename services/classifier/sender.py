@@ -85,10 +85,11 @@ class Sender:
         return wants_status
 
     def send_estimates(self, estimates: list[Estimate]) -> None:
-        send, encode = self._send, self._encode
-        for estimate in estimates:
-            body = encode(estimate)
-            send(f"estimate/{estimate.source}/{estimate.track}/".encode(), MORE)
+        # Sent in one quick run, they wake ZeroMQ's thread once and not each time, which is a system call.
+        topics = [f"estimate/{each.source}/{each.track}/".encode() for each in estimates]
+        bodies, send = list(map(self._encode, estimates)), self._send
+        for topic, body in zip(topics, bodies, strict=True):
+            send(topic, MORE)
             send(body)
         self.sent += len(estimates)
 
