@@ -21,7 +21,8 @@ from streamstyle.transport.topics import POSE
 log = logging.getLogger(__name__)
 
 QUEUE = 256  # messages for each connection; times their size, it is the memory that one can take
-MAX_BATCH = 128  # messages; about half of a connection's queue, so that ZeroMQ refills it while we work
+MAX_READ = 128  # messages; half of a connection's queue, so that ZeroMQ refills it while they are decoded
+MAX_BATCH = 1024  # messages for one call of the engine, which has a fixed cost
 BATCH_SECONDS = 0.01  # batches shrink to take about this long, however heavy their messages
 AFTER_POSE = b"pose0"  # sorts after everything that starts with POSE
 FIRST_MAP = b"\x80"  # and no msgpack map sorts before this
@@ -88,8 +89,8 @@ class Receiver:
         self._trackers |= {connect(self.socket, tracker) for tracker in trackers}
 
     def read(self, limit: int | None = None) -> tuple[list[bytes], list[bytes]]:
-        """The topics and bodies of the next batch, or of at most `limit` messages, without waiting."""
-        socket, most = self.socket, 2 * (limit or self.batch_size)
+        """The topics and bodies of at most `limit` messages, or of a batch, without waiting."""
+        socket, most = self.socket, 2 * min(limit or self.batch_size, MAX_READ)
         parts = read_parts(socket, most)
         self.is_drained = len(parts) < most
         if not self.is_drained:

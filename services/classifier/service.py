@@ -12,7 +12,7 @@ from streamstyle.transport.status import ModelInfo, Status
 
 from .decoder import Decoder
 from .lifecycle import TICK_SECONDS, BaseService
-from .receiver import BATCH_SECONDS
+from .receiver import BATCH_SECONDS, MAX_READ
 from .shedding import SHED, THINNED, LoadShedder
 
 log = logging.getLogger(__name__)
@@ -44,12 +44,17 @@ class Service(BaseService[Engine]):
 
     def turn(self, timeout: float = math.inf) -> None:
         receiver, decoder, began = self.receiver, self._decoder, monotonic()
-        topics, bodies = receiver.read()
-        decoder.take(topics, bodies, began)
+        count = 0
+        for start in range(0, receiver.batch_size, MAX_READ):
+            topics, bodies = receiver.read(receiver.batch_size - start)
+            decoder.take(topics, bodies, began)
+            count += len(bodies)
+            if receiver.is_drained:
+                break
         self._publish()
         now = monotonic()
         if not receiver.is_drained or now - began > BATCH_SECONDS:
-            receiver.adapt(len(bodies), now - began)
+            receiver.adapt(count, now - began)
             if shed := self._shedder.after_full_batch(decoder.sources.values(), now - began, now):
                 decoder.end_tracks(shed)
                 self._publish()

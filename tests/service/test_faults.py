@@ -140,7 +140,7 @@ def test_a_signal_closes_tracks_and_exits_even_with_a_stalled_consumer(serve, jo
         tracker.walk(f"door{index}", walk, end=False)
     consumer.counts(50 * len(walk.times))
     service.process.send_signal(number)
-    assert service.process.wait(2) == 0
+    assert service.process.wait(wire.TIMEOUT) == 0  # the stalled consumer would be dropped only after 60 s
     for index in range(50):
         assert consumer.final(f"door{index}")["probability"]
 

@@ -13,6 +13,7 @@ import wire
 from streamstyle.services.children import ANY_PORT
 from streamstyle.services.classifier import lifecycle
 from streamstyle.services.classifier import service as service_module
+from streamstyle.services.classifier.receiver import MAX_READ
 from streamstyle.services.classifier.service import Service
 from streamstyle.services.classifier.settings import Settings
 from streamstyle.services.classifier.shedding import FULL, SHED, THINNED, LoadShedder, Source
@@ -76,10 +77,10 @@ class Site(Service):
         engine.push = push_slowly
         return engine
 
-    def read(self):
+    def read(self, limit):
         """Serves the connections in turn, as ZeroMQ does."""
         topics, bodies, empty = [], [], 0
-        while len(topics) < self.receiver.batch_size and empty < len(self.connections):
+        while len(topics) < min(limit, MAX_READ) and empty < len(self.connections):
             self.connections.rotate()
             message = self.connections[0].take(self.now)
             empty = 0 if message else empty + 1
