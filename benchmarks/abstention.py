@@ -13,7 +13,8 @@ from streamstyle.engine.engine import Engine
 from streamstyle.formats.manifest import read_manifest
 from streamstyle.formats.options import ReadOptions
 from streamstyle.formats.reading import read_clip
-from streamstyle.learning.observations import on_engines, with_noise
+from streamstyle.learning.augmentation import with_noise
+from streamstyle.learning.observations import on_engines
 from streamstyle.pose.cameras import View, film
 from streamstyle.pose.clip import Clip
 

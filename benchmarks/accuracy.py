@@ -12,8 +12,8 @@ import numpy as np
 
 from streamstyle.evaluation import tables
 from streamstyle.evaluation.conditions import BENCHMARK, SWEEPS
-from streamstyle.evaluation.figures import figures_of
 from streamstyle.evaluation.folds import fit_folds, people_by_class, shuffle_labels, split_people
+from streamstyle.evaluation.metrics import metrics_of
 from streamstyle.evaluation.results import gather
 from streamstyle.evaluation.runs import Settings, describe
 from streamstyle.evaluation.tables import Table, number, percent, span
@@ -85,7 +85,7 @@ def main(data, sweeps, repeats, everything):
     trials = trials_of(examples, settings)
     found = gather(describe(examples, model, settings, None, settings.folds), classes, trials)
     third = {name: [t for t in own if t.example.person in untouched] for name, own in trials.items()}
-    third = {name: figures_of(own, classes) for name, own in third.items()}
+    third = {name: metrics_of(own, classes) for name, own in third.items()}
     print(tables.summary(found))
     groups = {"Everyone": found.overall, f"Untouched third ({len(untouched)})": third[BENCHMARK.name]}
     print_table(**vars(headline(groups)))
@@ -111,7 +111,7 @@ def main(data, sweeps, repeats, everything):
             ("Shuffled labels", shuffle_labels),
         ):
             runs = [trials_of(relabel(examples, seed), Settings(seed=seed))[BENCHMARK.name] for seed in seeds]
-            rows.append(spread_row(name, [figures_of(run, classes) for run in runs]))
+            rows.append(spread_row(name, [metrics_of(run, classes) for run in runs]))
         print_table(["", "Balanced accuracy", "Each run", "Decided"], rows, "Other folds and cameras")
     for name in OTHER_BENCHMARKS if everything else ():
         environment = os.environ | {"STREAMSTYLE_DATA": str(data)}

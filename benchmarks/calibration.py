@@ -13,14 +13,13 @@ import numpy as np
 
 from streamstyle.errors import InputError
 from streamstyle.evaluation.conditions import BENCHMARK
-from streamstyle.evaluation.figures import CONFIDENT, figures_of
 from streamstyle.evaluation.folds import fit_folds, split_people
+from streamstyle.evaluation.metrics import CONFIDENT, metrics_of
 from streamstyle.evaluation.tables import number, percent
 from streamstyle.evaluation.trials import run_trials
+from streamstyle.learning.augmentation import OTHER_TRACKERS, TrackerRange, as_another_tracker, with_noise
 from streamstyle.learning.calibration import calibrate
-from streamstyle.learning.observations import with_noise
 from streamstyle.learning.sites import site_of_examples
-from streamstyle.learning.trackers import OTHER_TRACKERS, TrackerRange, as_another_tracker
 from streamstyle.learning.training import fit_model, observe_for_training, train, untrained_model
 from streamstyle.pose.cameras import View, film
 
@@ -81,7 +80,7 @@ def rows_for(name, pairs, tracker, count, sites):
         for way, own in models.items():
             trials[way] += run_trials(others, [[own]], np.zeros(len(others), int))[BENCHMARK.name]
     for way, own in trials.items():
-        found = figures_of(own, model.classes)
+        found = metrics_of(own, model.classes)
         figures = map(number, (found.balanced_accuracy, found.calibration_error))
         shares = map(percent, (found.confidently_wrong, found.decided.coverage, found.decided.accuracy))
         yield [f"{name}; {count} people" if way == "none" else "", way, *figures, *shares]

@@ -8,14 +8,13 @@ from pathlib import Path
 import numpy as np
 
 from streamstyle import Engine, Frame
-from streamstyle.compiled import entry
-from streamstyle.engine.memory import new_memory
-from streamstyle.measures.homology import homology_costs
+from streamstyle.measures.homology import HOMOLOGY
+from streamstyle.measures.measure import cost_matrix
 from streamstyle.model.file import load_model
-from streamstyle.model.reference import flatten
 from streamstyle.model.simulation import simulate_walker
 from streamstyle.pose.cameras import View, film
 from streamstyle.pose.joints import JOINT_NAMES
+from streamstyle.reference import flatten
 from tests import oracles
 
 from .tables import print_table
@@ -30,23 +29,13 @@ def resident_bytes():
     return int(Path("/proc/self/statm").read_text().split()[1]) * 4096
 
 
-@entry
-def homology_rows(lanes, works, pairs):
-    for pair in pairs:
-        for pose in range(2):
-            for joint in range(13):
-                works[0].pair[pose, joint, 0], works[0].pair[pose, joint, 1] = pair[pose, joint]
-        homology_costs(lanes[0], works[0])
-
-
 def homology_table():
     model = load_model("walk-homology")
-    memory, references = new_memory([model], 5, False), flatten(model.reference.transitions(32, 2 / 15))
+    measure, references = HOMOLOGY.bind(model.reference), flatten(model.reference.transitions(32, 2 / 15))
     joints = film(simulate_walker(model, "male"), View(130, 20)).joints
     pairs = oracles.normalised(np.stack([joints[:200], joints[4:204]], axis=1))
-    memory.work["visible"] = 1
     compiled, oracle = best_times(
-        lambda: homology_rows(memory.lanes, memory.work, pairs),
+        lambda: cost_matrix(measure, joints[:404:2]),
         lambda: [oracles.homology_costs(pair, references) for pair in pairs[:10]],
         rounds=5,
     ) / (len(pairs), 10)

@@ -15,9 +15,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.class_weight import compute_sample_weight
 
-from streamstyle.learning.observations import body_height, training_view
+from streamstyle.learning.augmentation import body_height, training_view
 from streamstyle.learning.references import mirror_image, poses_at
-from streamstyle.learning.training import CAMERAS
+from streamstyle.measures.resection import RESECTION
 from streamstyle.pose.joints import BONES, OPPOSITE
 from streamstyle.pose.sampling import SAMPLE_RATE
 
@@ -28,7 +28,7 @@ RIDGES = (0.02, 0.07, 0.2, 0.7, 2.0)
 
 def training_views(examples):
     """(example, 2D clip)."""
-    cameras = CAMERAS["resection"]
+    cameras = RESECTION.training_views
     for index, example in enumerate(examples):
         for camera in range(cameras):
             rng = np.random.default_rng([0, index, camera])

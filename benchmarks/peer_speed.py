@@ -13,9 +13,9 @@ from streamstyle.engine.engine import Engine
 from streamstyle.evaluation.conditions import show
 from streamstyle.formats.reading import clip_frames
 from streamstyle.model.file import load_model
-from streamstyle.model.reference import flatten
 from streamstyle.model.simulation import simulate_walker
 from streamstyle.pose.sampling import SAMPLE_RATE
+from streamstyle.reference import flatten
 
 from .peer_methods import KERNELS, WINDOW, new_rocket, normalised
 from .tables import print_table

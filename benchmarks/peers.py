@@ -4,10 +4,10 @@ import click
 import numpy as np
 
 from streamstyle.evaluation.conditions import BENCHMARK, show
-from streamstyle.evaluation.figures import Tally
 from streamstyle.evaluation.folds import fit_folds, numbered, people_by_class, split_people
+from streamstyle.evaluation.metrics import Tally
 from streamstyle.evaluation.tables import number, rate_cells, span
-from streamstyle.evaluation.trials import Answer, Trial, run_trials, showings
+from streamstyle.evaluation.trials import Answer, Trial, run_trials, takes_of
 from streamstyle.learning.training import observe_for_training, untrained_model
 
 from .datasets import DRAWS, examples_of, folder_option, untouched_people
@@ -26,7 +26,7 @@ def peer_trials(examples, folds, names, draws=DRAWS):
     classes, labels = list(people_by_class(examples)), numbered([example.label for example in examples])
     owners, walks = zip(*((index, normalised(clip)) for index, clip in training_views(examples)), strict=True)
     owners, test_walks, tests = np.array(owners), [], []
-    for index, draw in showings(examples, np.arange(len(examples)), draws):
+    for index, draw in takes_of(examples, np.arange(len(examples)), draws):
         clip, view = next(show(examples[index].clip, index, draw))
         test_walks.append(normalised(clip))
         tests.append((index, view))

@@ -12,9 +12,11 @@ import numpy as np
 
 from streamstyle.engine.engine import Engine
 from streamstyle.learning.actions import action_reference
+from streamstyle.learning.augmentation import with_noise
 from streamstyle.learning.bundle import REFERENCE_DATA, adults_clips
-from streamstyle.learning.observations import on_engines, with_noise
+from streamstyle.learning.observations import on_engines
 from streamstyle.learning.references import in_body_frame, poses_at
+from streamstyle.measures import MEASURES
 from streamstyle.model.model import Model
 from streamstyle.pose.cameras import View, film
 from streamstyle.pose.clip import Clip
@@ -129,7 +131,7 @@ def main(data, streams):
     ]
     filmed = filmed_streams(unseen, streams, seed=1)
     rows = []
-    for name in ("resection", "homology"):
+    for name in MEASURES:
         found = measure([replace(model, measure=name) for model in models], filmed)
         for action, (clips, precision, recall) in found.items():
             rows.append((name, action, clips, f"{precision:.2f}", f"{recall:.2f}"))

@@ -4,8 +4,8 @@ import click
 import numpy as np
 
 from streamstyle.evaluation.conditions import BENCHMARK
-from streamstyle.evaluation.figures import figures_of
 from streamstyle.evaluation.folds import people_by_class, split_people
+from streamstyle.evaluation.metrics import metrics_of
 from streamstyle.evaluation.runs import cross_validate
 from streamstyle.evaluation.tables import confusion_table, number, percent, span
 from streamstyle.evaluation.trials import run_trials
@@ -27,7 +27,7 @@ def with_own_references(examples, action, adults):
         models.append(
             [train(training, untrained_model(action, "resection", action_reference(action, people)))]
         )
-    return figures_of(
+    return metrics_of(
         run_trials(examples, models, folds, draws=DRAWS)[BENCHMARK.name], list(people_by_class(examples))
     )
 

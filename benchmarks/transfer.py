@@ -7,7 +7,7 @@ import numpy as np
 
 from streamstyle.engine.engine import Engine
 from streamstyle.evaluation.conditions import BENCHMARK
-from streamstyle.evaluation.figures import CONFIDENT, figures_of
+from streamstyle.evaluation.metrics import CONFIDENT, metrics_of
 from streamstyle.evaluation.tables import Table, number, percent, rate_cells, span
 from streamstyle.evaluation.trials import run_trials
 from streamstyle.formats.options import ReadOptions
@@ -34,14 +34,14 @@ def transfer_table(sets, draws):
         # Few clips need more cameras for a steady figure.
         cameras = draws * (4 if len(examples) < 100 else 1)
         trials = run_trials(examples, [[model]], np.zeros(len(examples), int), draws=cameras)[BENCHMARK.name]
-        own = figures_of(trials, model.classes)
+        own = metrics_of(trials, model.classes)
         forced = [
             number(own.balanced_accuracy),
             span(own.interval),
             *rate_cells(own.class_rates),
             number(own.auc),
         ]
-        forced.append(number(figures_of([trial for trial in trials if trial.answer.fda], model.classes).auc))
+        forced.append(number(metrics_of([trial for trial in trials if trial.answer.fda], model.classes).auc))
         shares = own.answered, own.confidently_wrong, own.decided.coverage, own.decided.accuracy
         rows.append([f"{trained} to {tested}", *forced, *map(percent, shares)])
     forced = ["Balanced accuracy", "95% interval", *model.classes, "AUC", "AUC where answered"]

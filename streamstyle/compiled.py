@@ -1,46 +1,145 @@
 """How hot loops are compiled.
 
-Kernels allocate nothing: their state and scratch space are NumPy records, so reference counting is off and
-passing state costs one pointer. Each module lists the record fields that it needs, and the engine joins the lists.
+Kernels never allocate on the heap, so reference counting is off. State that outlives a call is a `Record`: a
+class whose annotated fields become a NumPy dtype, and which a kernel receives as one pointer. Scratch space comes
+from the stack, through `local` and `local_array`, so a kernel's signature holds only its inputs and outputs.
 """
 
 import contextlib
 import hashlib
+import math
 import os
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
+from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, cast
 
 import numba
+import numpy as np
+from llvmlite import ir
+from numba.core.ccallback import CFunc
 from numba.core.registry import CPUDispatcher
+from numba.extending import intrinsic, typeof_impl
+from numba.np.arrayobj import populate_array
 
-Record = Any
-Fields = list[tuple[Any, ...]]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS = {
     "_nrt": False,
     "nogil": True,
     "error_model": "numpy",
-    "no_cfunc_wrapper": True,
     # Not "nnan" or "ninf": NaN marks a missing joint.
     "fastmath": {"contract", "reassoc", "arcp", "nsz"},
 }
+_INTERNAL = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, **_OPTIONS}
 
 
-def _cache_folder() -> str:
-    """Named by all the kernels' source, since Numba misses an edit to a function called from another file."""
-    package = Path(__file__).parent
-    digest = hashlib.sha256()
-    for path in sorted(package.rglob("*.py")):
-        source = path.read_bytes()
-        if b"streamstyle.compiled" in source or path.name == "joints.py":
-            digest.update(source)
+class _RecordClass(type):
+    """Lets Numba recognise a Record class, so that a kernel can name one."""
+
+
+class Record(metaclass=_RecordClass):
+    """A field is a float, int, bool or other Record, unless `field` gives it another NumPy type."""
+
+    dtype: ClassVar[np.dtype[np.void]]
+
+    def __init_subclass__(cls) -> None:
+        kinds = {name: vars(cls).get(name, kind) for name, kind in cls.__annotations__.items()}
+        cls.dtype = np.dtype([(name, getattr(kind, "dtype", kind)) for name, kind in kinds.items()], True)
+
+    @classmethod
+    def zeros(cls, *shape: int) -> Any:
+        """An array of these records."""
+        return np.zeros(shape, cls.dtype)
+
+
+def field(kind: str, *shape: int) -> Any:
+    """A Record's field of this NumPy type: an array, if it has a shape."""
+    return np.dtype((kind, shape))
+
+
+@typeof_impl.register(_RecordClass)  # type: ignore[untyped-decorator]
+def _type_of_record_class(kind: type[Record], _: object) -> Any:
+    return numba.types.DType(numba.from_dtype(kind.dtype))
+
+
+def _stack_memory(builder: Any, size: int, pointer_type: Any) -> Any:
+    with builder.goto_entry_block():
+        memory = builder.alloca(ir.IntType(8), size)
+        memory.align = 64
+    return builder.bitcast(memory, pointer_type)
+
+
+if TYPE_CHECKING:
+    AnyRecord = TypeVar("AnyRecord", bound=Record)
+
+    def local(kind: type[AnyRecord]) -> AnyRecord: ...
+    def local_array(shape: tuple[int, ...], kind: type[np.generic]) -> Any: ...
+    def call(address: int, *records: Record) -> None: ...
+
+else:
+
+    @intrinsic
+    def local(_, kind):
+        """An uninitialised record on the kernel's stack. It must not be returned."""
+
+        def build(context, builder, signature, _):
+            return _stack_memory(builder, kind.dtype.size, context.get_value_type(kind.dtype))
+
+        return kind.dtype(kind), build
+
+    @intrinsic(prefer_literal=True)
+    def local_array(_, shape, kind):
+        """An uninitialised array of a constant shape on the kernel's stack. It must not be returned."""
+        sizes, array_type = (
+            [size.literal_value for size in shape],
+            numba.types.Array(kind.dtype, len(shape), "C"),
+        )
+
+        def build(context, builder, signature, _):
+            array, item = context.make_array(array_type)(context, builder), kind.dtype.bitwidth // 8
+            strides = [item * math.prod(sizes[axis + 1 :]) for axis in range(len(sizes))]
+            constants = ([context.get_constant(numba.intp, n) for n in part] for part in (sizes, strides))
+            data = _stack_memory(builder, item * math.prod(sizes), array.data.type)
+            return populate_array(array, data, *constants, item, None)._getvalue()
+
+        return array_type(shape, kind), build
+
+    @intrinsic
+    def call(_, address, *records):
+        """Call the function at an address from `address_of`."""
+
+        def build(context, builder, signature, arguments):
+            pointers = [builder.extract_value(arguments[1], index) for index in range(len(records))]
+            function = ir.FunctionType(ir.VoidType(), [pointer.type for pointer in pointers])
+            builder.call(builder.inttoptr(arguments[0], function.as_pointer()), pointers)
+            return context.get_dummy_value()
+
+        return numba.void(address, numba.types.StarArgTuple.from_types(records)), build
+
+
+@cache
+def _source_digest(module: str) -> str:
+    """Covers every module that this one imports, since Numba misses an edit to another file."""
+    source = Path(__file__).parents[1].joinpath(*module.split(".")).with_suffix(".py")
+    text = source.read_bytes() if source.is_file() else b""
+    imported = re.findall(r"(?m)^from (streamstyle\.\S+) import", text.decode())
+    return hashlib.sha256(text + "".join(map(_source_digest, imported)).encode()).hexdigest()[:16]
+
+
+def _cache_folder(function: Callable[..., Any]) -> Path:
     user_cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))  # noqa: PTH111
-    return str(Path(numba.config.CACHE_DIR or user_cache / "streamstyle", digest.hexdigest()[:16]))
+    return Path(numba.config.CACHE_DIR or user_cache / "streamstyle", _source_digest(function.__module__))
 
 
-_CACHE_FOLDER = _cache_folder()
+@contextlib.contextmanager
+def _caching(function: Callable[..., Any]) -> Iterator[None]:
+    """Points Numba at the function's cache folder. With nowhere to write, the function is not cached."""
+    default, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_cache_folder(function))
+    with contextlib.suppress(RuntimeError):
+        yield
+    numba.config.CACHE_DIR = default
 
 
 class _Kernel(CPUDispatcher):  # type: ignore[misc]
@@ -50,36 +149,45 @@ class _Kernel(CPUDispatcher):  # type: ignore[misc]
         return super().get_call_template(tuple(map(numba.types.unliteral, args)), kws)
 
 
-def scalars(kind: str, names: str) -> Fields:
-    return [(name, kind) for name in names.split()]
-
-
 def kernel(function: Function) -> Function:
     """A compiled function that only other kernels can call."""
-    return cast(
-        Function, _Kernel(function, targetoptions={"nopython": True, "no_cpython_wrapper": True, **_OPTIONS})
-    )
+    return cast(Function, _Kernel(function, targetoptions={"nopython": True, **_INTERNAL}))
 
 
 def inline(function: Function) -> Function:
-    """A compiled function that always melts into its caller's loop."""
-    return cast(Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
+    """A kernel that is always inlined, so that it is optimised for the array shapes of each caller."""
+    return cast(
+        Function, _Kernel(function, targetoptions={"nopython": True, "forceinline": True, **_INTERNAL})
+    )
 
 
 def step(function: Function) -> Function:
     """A function that only strings large kernels together. It is pasted into its caller, because Numba compiles
     every callee again at each level of calls."""
-    return cast(Function, numba.njit(inline="always", no_cpython_wrapper=True, **_OPTIONS)(function))
+    return cast(Function, numba.njit(inline="always", **_INTERNAL)(function))
 
 
 def entry(function: Function) -> Function:
-    """A kernel that Python calls. It is kept on disk, if there is anywhere to write."""
-    compiled = numba.njit(**_OPTIONS)(function)
-    default, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE_FOLDER
-    with contextlib.suppress(RuntimeError):
+    """A kernel that Python calls. It is cached on disk."""
+    compiled = numba.njit(no_cfunc_wrapper=True, **_OPTIONS)(function)
+    with _caching(function):
         compiled.enable_caching()
-    numba.config.CACHE_DIR = default
     return cast(Function, compiled)
+
+
+@cache
+def _compile_callback(function: Callable[..., None]) -> Any:
+    records = [numba.from_dtype(kind.dtype) for kind in function.__annotations__.values() if kind]
+    compiled = CFunc(function, (tuple(records), numba.void), {}, _OPTIONS)
+    with _caching(function):
+        compiled.enable_caching()
+    compiled.compile()
+    return compiled
+
+
+def address_of(function: Callable[..., None]) -> int:
+    """Compile a function of Records, for kernels to `call`. A caller is compiled once, whichever it is given."""
+    return int(_compile_callback(function).address)
 
 
 def as_python(function: Function) -> Function:
@@ -87,5 +195,6 @@ def as_python(function: Function) -> Function:
     return cast(Function, cast(Any, function).py_func)
 
 
-def is_cached() -> bool:
-    return any(Path(_CACHE_FOLDER).glob("*/*advance*.nbc"))
+def is_compiled(function: Callable[..., Any]) -> bool:
+    """Whether an entry can be called without a wait for the compiler."""
+    return bool(cast(Any, function).signatures) or any(_cache_folder(function).glob("*/*.nbc"))

@@ -69,7 +69,7 @@ def decode_joints(frame: Frame) -> tuple[Floats, tuple[float, float]]:
     return values.reshape(count_people(len(packed), count), count, 3), scale
 
 
-def are_pixels(values: Sequence[float]) -> bool:
+def are_pixels(values: Sequence[float] | Floats) -> bool:
     """Says whether most of these flat (x, y, confidence) values are too large to be fractions of the image.
 
     It is a plain loop because the engine compiles it too.

@@ -13,15 +13,27 @@ LAYERS = [
     {"pose", "reports"},
     {"messages"},
     {"frames"},
-    {"alignment", "video", "transport"},
+    {"alignment", "reference", "linear", "decision", "video", "transport"},
     {"measures", "formats"},
+    {"repetitions"},
+    {"features", "classifiers"},
     {"model"},
     {"engine"},
     {"learning"},
     {"evaluation", "explanation"},
 ]
 LEVEL = {part: level for level, layer in enumerate(LAYERS) for part in layer}
-CORE = {"pose", "alignment", "measures", "model", "engine"}
+CORE = {
+    "pose",
+    "alignment",
+    "measures",
+    "repetitions",
+    "features",
+    "classifiers",
+    "decision",
+    "model",
+    "engine",
+}
 OUTSIDE_WORLD = {"zmq", "socket", "time", "datetime", "threading", "asyncio", "subprocess", "click", "rich"}
 LIBRARY = sorted(
     path for path in (ROOT / "streamstyle").rglob("*.py") if path != ROOT / "streamstyle/__init__.py"

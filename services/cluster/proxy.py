@@ -13,10 +13,9 @@ from typing import cast
 
 import zmq
 
-from streamstyle.engine.memory import shared_classes
 from streamstyle.formats.recording import Batch
 from streamstyle.model.file import load_models
-from streamstyle.model.model import Model
+from streamstyle.model.model import Model, shared_classes
 from streamstyle.transport.keys import ClientKeys
 from streamstyle.transport.status import FrameCounts, ModelInfo, Status, WorkerStatus
 

@@ -97,7 +97,7 @@ def _private_folder() -> Iterator[str]:
 
 
 def _start(ray: Any, plan: Plan, folder: str, options: dict[str, Any]) -> None:
-    from streamstyle.engine.routing import advance
+    from streamstyle.engine.frame_loop import advance
 
     if advance.stats.cache_path is None:  # type: ignore[attr-defined]
         os.environ["NUMBA_CACHE_DIR"] = (

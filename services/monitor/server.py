@@ -10,7 +10,7 @@ import msgspec
 from aiohttp import WSMsgType, web
 from aiohttp.typedefs import Handler
 
-from streamstyle.engine.verdicts import DECIDE_AT
+from streamstyle.decision import DECIDE_AT
 from streamstyle.errors import InputError
 from streamstyle.explanation.wording import REASONS
 from streamstyle.messages import Detail, Estimate

@@ -22,9 +22,8 @@ def training_options(command: Command) -> Command:
     @click.option("--action", default="walk", help="Use the clips of this action, and its bundled reference.")
     @click.option(
         "--measure",
-        type=click.Choice(["resection", "homology"]),
         default="resection",
-        help="How people are compared with the reference. homology is the paper's.",
+        help="How people are compared with the reference: resection, or the paper's homology.",
     )
     @click.option(
         "--reference",
@@ -38,7 +37,7 @@ def training_options(command: Command) -> Command:
     )
     @wraps(command)
     def with_model(
-        *args: Any, action: str, measure: Any, reference: Path | None, loops: bool | None, **others: Any
+        *args: Any, action: str, measure: str, reference: Path | None, loops: bool | None, **others: Any
     ) -> Any:
         from streamstyle.formats.reading import read_clip
         from streamstyle.learning.examples import plain

@@ -4,26 +4,27 @@ import logging
 import math
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, cast
 
 import numpy as np
 
-from streamstyle.compiled import is_cached
-from streamstyle.engine import state as s
-from streamstyle.engine.inspection import Repetition, describe_tracks, recent_alignment, warm_alignment
-from streamstyle.engine.intake import Intake
-from streamstyle.engine.memory import make_room, new_memory, shared_classes
-from streamstyle.engine.naming import TrackNames
-from streamstyle.engine.routing import advance
+from streamstyle.compiled import is_compiled
+from streamstyle.engine.estimator import Estimator
+from streamstyle.engine.frame_buffer import FrameBuffer
+from streamstyle.engine.frame_loop import Cursor, advance
+from streamstyle.engine.inspection import Snapshot, describe_tracks
+from streamstyle.engine.memory import grow_pool, new_outputs, new_pool
+from streamstyle.engine.templates import make_templates
+from streamstyle.engine.tracks import Report
 from streamstyle.errors import InputError
-from streamstyle.messages import Detail, Estimate, Frame, State
+from streamstyle.measures import MEASURES
+from streamstyle.measures.measure import cost_matrix
+from streamstyle.messages import Detail, Estimate, Frame
 from streamstyle.model.file import load_model, load_models
-from streamstyle.model.model import Model
+from streamstyle.model.model import Model, shared_classes
 from streamstyle.pose.clip import Clip
-from streamstyle.pose.sampling import HISTORY, TRANSITION_SAMPLES
+from streamstyle.repetitions.repetition import Repetitions
 
 DIGITS = 4  # of a cost in a detail
-_STATES = cast(tuple[State, ...], s.STATES)
 _log = logging.getLogger(__name__)
 
 
@@ -56,44 +57,40 @@ class Engine:
         ]
         self.models = tuple({model.hash: model for model in loaded}.values())
         self.classes = shared_classes(self.models)
-        self.model_id = ",".join(f"{model.name}@{model.hash}" for model in self.models)
-        self.repetitions: list[Repetition] = []  # filled only with `keep_repetitions`; the caller empties it
-
-        self._memory = new_memory(self.models, rate, keep_repetitions)
-        self._counters = self._memory.work.view(np.int64)[: len(s.COUNTERS)].data
-        self._lane_actions = [*(self.models[index].action for index in self._memory.lanes["model"]), None]
-        walks = "walk" in self._lane_actions
-        self._reasons = [
-            reason if walks or reason != "not_walking" else "action_not_seen" for reason in s.REASONS
-        ]
-        self._intake, self._names = Intake(), TrackNames()
-        self.push, self.push_clip = self._intake.push, self._intake.push_clip
-        # For each slot in use: source, name, probability, classifiers, repetitions, actions.
-        self._tracks: dict[float, tuple[Any, ...]] = {}
-        self._slots: dict[tuple[str, str], int] = {}
-
-        if not advance.signatures and not is_cached():  # type: ignore[attr-defined]
+        if not is_compiled(advance):
             _log.warning("Compiling kernels for this machine. This takes about a minute, once.")
+
+        self._interval = 1 / rate
+        self._templates = make_templates(
+            [(model.reference, MEASURES[model.measure]) for model in self.models]
+        )
+        self._pool, self._outputs = new_pool(len(self._templates)), new_outputs(0, len(self._templates))
+        self._buffer, self._cursor = FrameBuffer(), Cursor.zeros(1)
+        self._estimator = Estimator(self.models, [self.models[m].action for m in self._templates["model"]])
+        self._kept: dict[tuple[str, str], bytearray] | None = {} if keep_repetitions else None
+        self.model_id = self._estimator.model_id
+        self.push, self.push_clip = self._buffer.push, self._buffer.push_clip
+        # Compile or load now, and not in a service's loop.
         self._run()
         self.current()
-        warm_alignment(self._memory)
+        cost_matrix(self._templates[0]["measure"], np.empty((0, 0, 0)))
 
     @property
     def track_count(self) -> int:
-        return len(self._tracks)
+        return len(self._estimator.tracks)
 
     @property
     def source_count(self) -> int:
-        return len(self._intake.source_slots)
+        return len(self._buffer.source_slots)
 
     @property
     def refused_people(self) -> int:
         """Detections that got no track because a limit on tracks was reached."""
-        return int(self._counters[s.REFUSED])
+        return int(self._pool.usage["refused"][0])
 
     def flush(self) -> list[Estimate]:
         """The estimates that the queued frames give, in order."""
-        return self._run() if self._intake.frames else []
+        return self._run() if self._buffer.frames else []
 
     def feed(self, source: str, frame: Frame) -> list[Estimate]:
         self.push(source, frame)
@@ -104,111 +101,89 @@ class Engine:
         if not isinstance(clip, Clip):
             raise InputError("classify takes a Clip: use film(read_clip(path)), or feed frames one by one")
         self.push_clip(source, clip)
-        self._intake.end(source)
+        self._buffer.end(source)
         return [estimate for estimate in self.flush() if estimate.final and estimate.source == source]
 
     def close(self) -> list[Estimate]:
         """End every source."""
-        for source in list(self._intake.source_slots):
-            self._intake.end(source)
+        for source in list(self._buffer.source_slots):
+            self._buffer.end(source)
         return self.flush()
 
     def current(self) -> list[Estimate]:
         """Each live track's estimate as of now, with the `seq` last sent."""
-        memory, slots = self._memory, np.fromiter(self._slots.values(), np.int64)
-        events = np.zeros((len(slots), s.EVENT_COLUMNS))
-        describe_tracks(memory.tracks, memory.lanes, memory.progress, slots, events)
-        return self._estimates(events.tolist())
+        slots = np.array([track.slot for track in self._estimator.tracks.values()], np.int64)
+        reports = Report.zeros(len(slots))
+        describe_tracks(self._pool.tracks, self._templates, self._pool.progress, slots, reports)
+        return self._estimator.estimates(reports.view(np.uint8), publish=False)
+
+    def snapshot(self, source: str, track: str) -> Snapshot | None:
+        """A live track's recent samples and alignments."""
+        if (live := self._estimator.named.get((source, track))) is None:
+            return None
+        return Snapshot.of(self._pool.tracks[live.slot], self._pool.progress[live.slot])
+
+    def template_of(self, model: int, mirrored: bool) -> int:
+        """The place of a model's reference, or of its mirror image, in a snapshot."""
+        return int(np.argmax((self._templates["model"] == model) & (self._templates["mirrored"] == mirrored)))
 
     def detail(self, source: str, track: str, samples: int = 8) -> Detail | None:
-        """A live track's newest cost rows and their alignment."""
-        slot = self._slots.get((source, track))
-        if slot is None:
+        """A live track's newest cost rows and their alignment, on the template last matched or else the first."""
+        if (snapshot := self.snapshot(source, track)) is None:
             return None
-        lane, costs, path = recent_alignment(self._memory, slot, min(samples, HISTORY - TRANSITION_SAMPLES))
-        state, action = self._memory.tracks[slot], str(self._lane_actions[lane])
-        t, sample = float(state["seen_at"]), int(state["samples"]) - 1
-        return Detail(1, source, track, t, action, sample, costs.round(DIGITS).tolist(), path.tolist())
+        template = self._templates[index := max(snapshot.template, 0)]
+        reference = self.models[template["model"]].reference
+        costs = cost_matrix(template["measure"], snapshot.poses(samples), bool(template["mirrored"]))
+        rows, path = costs.round(DIGITS).tolist(), snapshot.path(index, reference.cyclic, len(costs)).tolist()
+        return Detail(1, source, track, snapshot.t, reference.action, snapshot.samples - 1, rows, path)
+
+    def take_repetitions(self) -> dict[tuple[str, str], Repetitions]:
+        """The repetitions since the last call, by source and track. It needs `keep_repetitions`."""
+        kept = self._kept or {}
+        taken = {key: np.frombuffer(rows, self._outputs.repetitions.dtype) for key, rows in kept.items()}
+        kept.clear()
+        return taken
 
     def retire_name(self, source: str, track: str) -> None:
         """Give no track this name, which an engine that this one replaces has used."""
-        self._names.release(source, self._names.give(source, track))
+        names = self._estimator.names
+        names.release(source, names.give(source, track))
 
     def _run(self) -> list[Estimate]:
-        intake, memory, counters = self._intake, self._memory, self._counters
-        frames, values = np.frombuffer(intake.frames, s.FRAME), np.frombuffer(intake.values, np.float32)
-        keys = np.frombuffer(intake.keys, np.int64)
-        estimates: list[Estimate] = []
-        counters[s.NEXT_FRAME] = counters[s.NEXT_VALUE] = counters[s.NEXT_KEY] = 0
+        buffered, estimates = self._buffer.arrays(), []
+        self._cursor[0] = 0, 0, 0
         while True:
-            counters[s.EVENTS] = counters[s.LOG_ROWS] = 0
-            advance(memory, frames, values, keys, intake.layouts)
-            if counters[s.EVENTS]:
-                estimates += self._estimates(memory.events[: counters[s.EVENTS]].tolist())
-            if counters[s.NEXT_FRAME] == len(frames):
-                intake.clear()
-                return estimates
-            make_room(memory, int(frames["people"][counters[s.NEXT_FRAME]]))
-
-    def _estimates(self, events: list[list[float]]) -> list[Estimate]:
-        estimates, tracks, model = [], self._tracks, self.model_id
-        for row, event in enumerate(events):
-            kind, slot, changed, t, seq, state, reason, label, lane, phase, x0, y0, x1, y1 = event
-            if kind >= s.OPENED:
-                self._open(event) if kind == s.OPENED else self._keep_repetition(event)
-                continue
-            if changed:
-                tracks[slot] = (*tracks[slot][:2], *self._verdict(row))
-            source, name, probability, classifiers, repetitions, actions = tracks[slot]
-            estimates.append(
-                Estimate(
-                    1,
-                    source,
-                    name,
-                    t,
-                    int(seq),
-                    (x0, y0, x1, y1),
-                    _STATES[int(state)],
-                    self._reasons[int(reason)],
-                    None if reason else self.classes[int(label)],
-                    probability,
-                    classifiers,
-                    self._lane_actions[int(lane)],
-                    None if lane < 0 else phase,
-                    repetitions,
-                    actions,
-                    model,
-                    kind == s.FINAL_REPORT,
-                )
+            done = advance(
+                buffered, self._cursor[0], self._pool, self._templates, self._interval, self._outputs
             )
-            if kind:
-                del tracks[slot], self._slots[source, name]
-                self._names.release(source, name)
+            estimates += self._read_outputs()
+            if done == len(buffered.headers):
+                self._buffer.clear()
+                return estimates
+            frame = buffered.headers[done]
+            grow_pool(self._pool, int(frame["people"]))
+            touched = int(self._pool.sources[frame["source"]]["tracks"] + frame["people"] + 1)
+            if 2 * touched * len(self._templates) > len(self._outputs.repetitions):
+                self._outputs = new_outputs(touched, len(self._templates))
+
+    def _read_outputs(self) -> list[Estimate]:
+        out, estimator, findings = self._outputs, self._estimator, []
+        openings, repetitions, reports = out.written.item()
+        if not reports:
+            return []
+        for number, slot, source, person in out.openings[:openings].tolist() if openings else ():
+            name = None if person < 0 else self._buffer.ids[person]
+            estimator.open(number, slot, self._buffer.source_names[source], name)
+        if repetitions:
+            findings = estimator.weigh(out.repetitions[:repetitions])
+            if self._kept is not None:
+                for repetition in out.repetitions[:repetitions]:
+                    track = estimator.tracks[repetition["track"]]
+                    self._kept.setdefault((track.source, track.name), bytearray()).extend(
+                        repetition.tobytes()
+                    )
+            out.repetitions[: repetitions + 1].view(np.uint8).fill(0)  # nothing may outlive its track
+        written = out.reports[:reports].view(np.uint8)
+        estimates = estimator.estimates(written, findings)
+        written.fill(0)
         return estimates
-
-    def _verdict(self, row: int) -> tuple[Any, ...]:
-        """The parts of an estimate that change only with a repetition."""
-        has_evidence, fda, pca, counts = self._memory.verdicts[row].item()
-        actions: dict[str, int] = {}
-        for model, count in zip(self.models, counts.tolist(), strict=False):
-            if count:
-                actions[model.action] = max(count, actions.get(model.action, 0))
-        if not has_evidence:
-            return None, None, sum(actions.values()), actions
-        probability = dict(zip(self.classes, fda.tolist(), strict=False))
-        classifiers = {"fda": probability, "pca": dict(zip(self.classes, pca.tolist(), strict=False))}
-        return probability, classifiers, sum(actions.values()), actions
-
-    def _open(self, event: list[float]) -> None:
-        source, place = self._intake.source_names[int(event[s.SEQ])], int(event[s.STATE])
-        name = self._names.give(source, None if place == s.NO_KEY else self._intake.ids[place])
-        self._tracks[event[s.SLOT]] = (source, name, None, None, 0, {})
-        self._slots[source, name] = int(event[s.SLOT])
-
-    def _keep_repetition(self, event: list[float]) -> None:
-        source, name = self._tracks[event[s.SLOT]][:2]
-        lane, row = self._memory.lanes[int(event[s.LANE_NOW])], self._memory.log[int(event[s.SEQ])].copy()
-        mirrored = bool(lane["mirrored"])
-        self.repetitions.append(
-            Repetition(source, name, int(lane["model"]), mirrored, event[s.T], event[s.PHASE], row)
-        )

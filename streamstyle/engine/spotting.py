@@ -1,103 +1,277 @@
-"""An action that does not loop: find where an open-begin path is best ended, and let the best claim win.
+"""Action spotting: where along a track's alignments a repetition begins and ends.
 
-A stretch that passes the gate becomes its lane's claim, and waits a moment. It is credited unless a claim or
-repetition that is more like its own reference covers the same samples: a stride is also a poor kick,
-and a kick a poor stride.
+An action that loops is cut whenever the best path has gone once round, from wherever it began.
+
+Any other is cut where its open-begin path is best ended. If that stretch passes the gate it becomes its
+template's *candidate*, and waits a moment. It counts unless a candidate or repetition that is more like its own
+reference covers the same samples: a stride is also a poor kick, and a kick a poor stride.
 """
 
-from streamstyle.alignment import MAX_STEP, PHASES, trace_back
-from streamstyle.compiled import Fields, Record, inline, kernel, scalars
-from streamstyle.engine.repetitions import MIN_SAMPLES
-from streamstyle.pose.sampling import HISTORY, SAMPLE_RATE
+from collections.abc import Sequence
 
+import numpy as np
+
+from streamstyle.alignment import MAX_STEP, PHASES, Alignment, align_row, trace_back
+from streamstyle.compiled import Record, inline, kernel, local, local_array, step
+from streamstyle.engine.templates import Template
+from streamstyle.measures.measure import CostRow, fill_cost_row
+from streamstyle.pose.sampling import (
+    HISTORY,
+    SAMPLE_RATE,
+    TRANSITION_SAMPLES,
+    PoseBuffer,
+    Transition,
+    copy_samples,
+    make_transition,
+)
+from streamstyle.repetitions.gate import ACCEPTED, OFF_PACE, REJECTED, examine
+from streamstyle.repetitions.repetition import MIN_SAMPLES, Repetition, Stretch
+
+SETTLE_SAMPLES = 2  # a path's newest cells may still change, so a cycle is cut this far behind
+RETRY_PHASES = PHASES // 4  # after a cycle that fails, the next try is this much later
+MIN_LAST_CYCLE = 0.8  # of a cycle; enough when a track closes before its first whole one
+CLEAR_CORRELATION = 0.85
+RUN_GAP_SAMPLES = 6  # two cycles this close are one after the other
+MAX_PACE_CHANGE = 1.25
+STEADY_SAMPLES = 24  # after a steady cycle, for which the person is taken to be still at it
 WAIT_SAMPLES = 8
-STRIDE_SAMPLES = 24  # after a convincing cycle, for which the person is taken to be still at it
+LONGEST_SINGLE = HISTORY - 2 * WAIT_SAMPLES
 
-SPOTTING: Fields = [
-    *scalars("f8", "end_cost turning_cost claim_score claim_cost"),
-    *scalars("i8", "claim_first claim_last"),
-    *scalars("?", "falling turned"),
-]
+
+class Cycle(Record):
+    travelled: int  # phases, since the last cut
+    last_phase: int
+    moved_at: int  # the sample at which the path last advanced
+    clear_seconds: float  # the length of the last cycle, if it was clear
+
+
+class Ending(Record):
+    """The cost of the path that ends at the last phase, as a share of a path through average cells."""
+
+    cost: float
+    previous_cost: float
+    falling: bool
+    turned: bool  # it has just stopped falling
+
+
+class Candidate(Record):
+    score: float  # its correlation; 0 if there is none
+    path_cost: float
+    first: int
+    last: int
+
+
+class Progress(Record):
+    """A track along one template."""
+
+    done_until: int  # the sample after its last repetition
+    cycle: Cycle
+    ending: Ending
+    candidate: Candidate
+    alignment: Alignment
+
+
+class Spotted(Record):
+    """What a track has done on all templates together."""
+
+    template: int  # of the latest repetition, or -1
+    until: int  # the sample after it
+    score: float  # its correlation
+    steady_until: int
+    off_pace: int  # clear cycles of an impossible length
+
+
+@step
+def align_sample(buffer: PoseBuffer, templates: Sequence[Template], progresses: Sequence[Progress]) -> None:
+    """Take one DP step on every template, for the newest sample."""
+    sample, transition, row = buffer.samples - 1, local(Transition), local(CostRow)
+    old, new = buffer.history[(sample - TRANSITION_SAMPLES) % HISTORY], buffer.history[sample % HISTORY]
+    mirrored, emphasis = False, 0.0
+    for index in range(len(templates)):
+        template, progress = templates[index], progresses[index]
+        if template.mirrored != mirrored or template.measure.emphasis != emphasis:
+            mirrored, emphasis = template.mirrored, template.measure.emphasis
+            make_transition(old, new, mirrored, emphasis, transition)
+        fill_cost_row(template.measure, transition, row)
+        align_row(progress.alignment, row.costs, template.penalties, template.criteria.cyclic, sample)
+        if template.criteria.cyclic:
+            follow_cycle(progress.cycle, progress.alignment.best, sample)
+        else:
+            follow_ending(progress.ending, progress.alignment)
 
 
 @kernel
-def follow_end(progress: Record) -> None:
-    """The best place to end is where the finished path's relative cost stops falling."""
-    cost = progress.total[PHASES - 1] / (progress.chance[PHASES - 1] + 1e-6)
-    progress.turned, progress.turning_cost = progress.falling and cost >= progress.end_cost, progress.end_cost
-    progress.falling, progress.end_cost = cost < progress.end_cost, cost
+def follow_cycle(cycle: Cycle, phase: int, sample: int) -> None:
+    moved = (phase - cycle.last_phase + PHASES // 2) % PHASES - PHASES // 2 if sample else 0
+    cycle.travelled, cycle.last_phase = max(cycle.travelled + moved, 0), phase
+    if moved > 0:
+        cycle.moved_at = sample
 
 
 @kernel
-def cut_single(progress: Record, work: Record, last: int) -> bool:
-    """Set `first`, `count`, `seconds` and `phases` for the path that reached the last phase at `last`."""
-    count = trace_back(progress, False, last, PHASES - 1, HISTORY - 2 * WAIT_SAMPLES, work.path)
-    if count < MIN_SAMPLES or work.path[count - 1] >= MAX_STEP:
+def follow_ending(ending: Ending, alignment: Alignment) -> None:
+    cost = alignment.total[PHASES - 1] / (alignment.chance[PHASES - 1] + 1e-6)
+    ending.turned, ending.previous_cost = ending.falling and cost >= ending.cost, ending.cost
+    ending.falling, ending.cost = cost < ending.cost, cost
+
+
+@kernel
+def cut_cycle(progress: Progress, sample: int, closing: bool, stretch: Stretch) -> bool:
+    """If a cycle is due, write its stretch, with evenly spaced phases."""
+    least = MIN_LAST_CYCLE * PHASES if closing and not progress.done_until else PHASES - MAX_STEP
+    if progress.cycle.travelled < (least if closing else PHASES + MAX_STEP):
         return False
+    progress.cycle.travelled = MAX_STEP + PHASES - RETRY_PHASES
+    path = local_array((HISTORY,), np.float64)
+    length = trace_back(progress.alignment.steps, True, sample, progress.alignment.best, path)
+    newest = oldest = 0 if closing else SETTLE_SAMPLES
+    while oldest + 1 < length and path[newest] - path[oldest + 1] < PHASES:
+        oldest += 1
+    count = oldest - newest + 1
+    if count < MIN_SAMPLES or path[newest] - path[oldest] < least:
+        return False
+    middle, mean, slope = (count - 1) / 2, 0.0, 0.0
     for index in range(count):
-        work.phases[index] = work.path[count - 1 - index] / (PHASES - 1)
-    work.first, work.count, work.seconds = last - count + 1, count, count / SAMPLE_RATE
+        mean += path[oldest - index] / (count * PHASES)
+        slope += path[oldest - index] * (index - middle) * 12 / (count * (count * count - 1) * PHASES)
+    for index in range(count):
+        stretch.phases[index] = mean + slope * (index - middle)
+    stretch.first, stretch.count, stretch.seconds = sample - oldest, count, 1 / (slope * SAMPLE_RATE)
+    stretch.path_cost = 0
     return True
 
 
 @kernel
-def cut_candidate(track: Record, lane: Record, progress: Record, work: Record, closing: bool) -> bool:
-    last = track.samples - 1 if closing else track.samples - 2
-    work.path_cost = progress.end_cost if closing else progress.turning_cost
-    if not (progress.falling if closing else progress.turned) or work.path_cost >= lane.max_path_cost:
+def cut_single(alignment: Alignment, last: int, path_cost: float, stretch: Stretch) -> bool:
+    """Write the stretch of the path that reached the last phase at sample `last`, if it began at the first."""
+    path = local_array((LONGEST_SINGLE,), np.float64)
+    count = trace_back(alignment.steps, False, last, PHASES - 1, path)
+    if count < MIN_SAMPLES or path[count - 1] >= MAX_STEP:
         return False
-    if last < track.striding_until:
-        return False
-    return bool(cut_single(progress, work, last) and work.first + work.count / 2 >= progress.done_until)
-
-
-@kernel
-def stake_claim(progress: Record, work: Record) -> None:
-    if work.correlation > progress.claim_score:
-        progress.claim_score, progress.claim_cost = work.correlation, work.path_cost
-        progress.claim_first, progress.claim_last = work.first, work.first + work.count - 1
+    for index in range(count):
+        stretch.phases[index] = path[count - 1 - index] / (PHASES - 1)
+    stretch.first, stretch.count, stretch.seconds = last - count + 1, count, count / SAMPLE_RATE
+    stretch.path_cost = path_cost
+    return True
 
 
 @inline
-def are_rivals(lane: Record, other: Record) -> bool:
-    """Two models of one action may both use a stretch."""
-    return bool(lane.action != other.action or lane.model == other.model)
-
-
-@kernel
-def is_outclaimed(track: Record, lanes: Record, progresses: Record, work: Record) -> bool:
-    """Whether a cycle that follows no steady stride is more like an action spotted in the same samples."""
-    if work.first < track.striding_until:
-        return False
-    early = work.first + work.count / 4
-    for index in range(len(lanes)):
-        if progresses[index].claim_score > work.correlation and progresses[index].claim_last > early:
-            return True
-    spotted = track.matched_until > early and not lanes[track.lane].cyclic
-    return bool(spotted and track.matched_score > work.correlation)
-
-
-@kernel
-def cut_claim(
-    track: Record, lanes: Record, progresses: Record, index: int, work: Record, closing: bool
+def cut_candidate(
+    progress: Progress, spotted: Spotted, max_cost: float, sample: int, closing: bool, stretch: Stretch
 ) -> bool:
-    """If this lane's claim has waited long enough, give it up, and cut it again if it has won."""
-    lane, progress = lanes[index], progresses[index]
-    score = progress.claim_score
-    if score == 0 or not (closing or track.samples > progress.claim_last + WAIT_SAMPLES):
+    """If a cheap path has just ended, write its stretch."""
+    ending, last = progress.ending, sample if closing else sample - 1
+    cost = ending.cost if closing else ending.previous_cost
+    if not (ending.falling if closing else ending.turned) or cost >= max_cost or last < spotted.steady_until:
         return False
-    progress.claim_score = 0
-    middle = (progress.claim_first + progress.claim_last) / 2
-    latest = lanes[max(track.lane, 0)]
-    if (
-        middle < track.matched_until
-        and are_rivals(lane, latest)
-        and not (latest.cyclic and score > track.matched_score)
-    ):
+    whole = cut_single(progress.alignment, last, cost, stretch)
+    return whole and stretch.first + stretch.count / 2 >= progress.done_until
+
+
+@inline
+def are_rivals(template: Template, other: Template) -> bool:
+    """Two models of one action may both use a stretch."""
+    return template.action != other.action or template.model == other.model
+
+
+@kernel
+def candidate_wins(
+    index: int, templates: Sequence[Template], progresses: Sequence[Progress], spotted: Spotted
+) -> bool:
+    """Withdraw a template's candidate, and say whether it is the best account of its samples."""
+    template, candidate = templates[index], progresses[index].candidate
+    score, candidate.score = candidate.score, 0
+    middle, latest = (candidate.first + candidate.last) / 2, templates[max(spotted.template, 0)]
+    overrules = latest.criteria.cyclic and score > spotted.score
+    if middle < spotted.until and are_rivals(template, latest) and not overrules:
         return False
-    for other in range(len(lanes)):
-        rival = progresses[other]
-        if rival.claim_score > score and rival.claim_first <= middle and are_rivals(lane, lanes[other]):
+    for other in range(len(templates)):
+        rival = progresses[other].candidate
+        if rival.score > score and rival.first <= middle and are_rivals(template, templates[other]):
             return False
-    work.path_cost = progress.claim_cost
-    return cut_single(progress, work, progress.claim_last)
+    return True
+
+
+@kernel
+def cycle_loses(
+    cycle: Repetition, templates: Sequence[Template], progresses: Sequence[Progress], spotted: Spotted
+) -> bool:
+    """Whether a cycle that follows no steady one is more like another action in the same samples."""
+    if cycle.stretch.first < spotted.steady_until:
+        return False
+    early, score = cycle.stretch.first + cycle.stretch.count / 4, cycle.quality.correlation
+    for index in range(len(templates)):
+        if progresses[index].candidate.score > score and progresses[index].candidate.last > early:
+            return True
+    return spotted.until > early and not templates[spotted.template].criteria.cyclic and spotted.score > score
+
+
+@kernel
+def finish_cycle(cycle: Repetition, outcome: int, progress: Progress, spotted: Spotted) -> None:
+    """Move on from an examined cycle, and note whether it is steady."""
+    clear = cycle.quality.correlation >= CLEAR_CORRELATION
+    if outcome != REJECTED:
+        progress.cycle.travelled = MAX_STEP
+    if outcome == OFF_PACE and clear:
+        spotted.off_pace += 1
+    if outcome == ACCEPTED:
+        before, now = progress.cycle.clear_seconds, cycle.stretch.seconds if clear else 0.0
+        adjacent = cycle.stretch.first <= progress.done_until + RUN_GAP_SAMPLES
+        cycle.steady = adjacent and max(before, now) < MAX_PACE_CHANGE * min(before, now)
+        progress.cycle.clear_seconds = now
+
+
+@kernel
+def spot_repetitions(
+    buffer: PoseBuffer,
+    templates: Sequence[Template],
+    progresses: Sequence[Progress],
+    spotted: Spotted,
+    closing: bool,
+    found: Sequence[Repetition],
+) -> int:
+    """Write whatever the newest sample has completed or, if the track is closing, whatever is nearly done.
+
+    Returns how many. The row of `found` after them is used as scratch space.
+    """
+    count, sample = 0, buffer.samples - 1
+    # Every template offers what is new before any candidate is settled.
+    for settling in (False, True):
+        for index in range(len(templates)):
+            if count == len(found):
+                return count
+            template, progress, repetition = templates[index], progresses[index], found[count]
+            criteria, candidate, stretch = template.criteria, progress.candidate, repetition.stretch
+            if criteria.cyclic:
+                due = not settling and cut_cycle(progress, sample, closing, stretch)
+            elif settling:
+                due = candidate.score > 0 and (closing or sample >= candidate.last + WAIT_SAMPLES)
+                due = due and candidate_wins(index, templates, progresses, spotted)
+                due = due and cut_single(progress.alignment, candidate.last, candidate.path_cost, stretch)
+            else:
+                due = cut_candidate(progress, spotted, criteria.max_path_cost, sample, closing, stretch)
+            if not due:
+                continue
+
+            poses = repetition.poses[: TRANSITION_SAMPLES + stretch.count]
+            copy_samples(buffer, stretch.first - TRANSITION_SAMPLES, template.mirrored, poses)
+            repetition.model, repetition.mirrored, repetition.steady = (
+                template.model,
+                template.mirrored,
+                False,
+            )
+            outcome, until = examine(repetition, criteria, template.measure), stretch.first + stretch.count
+            score = repetition.quality.correlation
+            if criteria.cyclic:
+                if outcome != REJECTED and cycle_loses(repetition, templates, progresses, spotted):
+                    outcome = REJECTED
+                finish_cycle(repetition, outcome, progress, spotted)
+            if outcome == ACCEPTED and (criteria.cyclic or settling):
+                progress.done_until = spotted.until = until
+                spotted.template, spotted.score, count = index, score, count + 1
+                if repetition.steady:
+                    spotted.steady_until = until + STEADY_SAMPLES
+            elif outcome == ACCEPTED and score > candidate.score:
+                candidate.score, candidate.path_cost = score, stretch.path_cost
+                candidate.first, candidate.last = stretch.first, until - 1
+    return count

@@ -1,162 +1,172 @@
-"""The life of one track: opened, given a pose at a time, closed and wiped."""
+"""One track inside the frame loop: its record, how a pose moves it, and what is reported of it."""
 
 import math
+from collections.abc import Sequence
 
-from streamstyle.alignment import align_row, start_alignment
-from streamstyle.compiled import Record, kernel, step
-from streamstyle.engine import state as s
-from streamstyle.engine.cycles import cut_cycle, finish_cycle, follow_cycle
-from streamstyle.engine.repetitions import ACCEPTED, REJECTED, examine, fill_costs
-from streamstyle.engine.spotting import (
-    STRIDE_SAMPLES,
-    cut_candidate,
-    cut_claim,
-    follow_end,
-    is_outclaimed,
-    stake_claim,
-)
-from streamstyle.engine.verdicts import decide, pool_models
-from streamstyle.measures.paths import TERMS
-from streamstyle.model.scoring import weigh_repetition
-from streamstyle.pose.cleaning import drop_outliers, restore_sides
-from streamstyle.pose.following import is_seen, move_body, start_body
+import numpy as np
+
+from streamstyle.alignment import PHASES, start_alignment
+from streamstyle.compiled import Record, field, kernel
+from streamstyle.engine.spotting import Progress, Spotted
+from streamstyle.engine.templates import Template
+from streamstyle.frames import MAX_FRACTION
+from streamstyle.pose.cleaning import Repairs, drop_outliers, restore_sides
 from streamstyle.pose.joints import JOINTS, KNEE, Floats
-from streamstyle.pose.sampling import load_transition
+from streamstyle.pose.sampling import SAMPLE_RATE, TIME_TOLERANCE, PoseBuffer, start_buffer
+from streamstyle.pose.tracking import Body, is_seen, move_body, start_body
 
-MAX_FRACTION = 4.0  # coordinates that all stay under this are fractions of the image, not pixels
+NO_KEY = -1  # a track's key without ids; no Python hash has this value
 LEG_MEMORY_FRAMES = 60
+WARM_UP_SECONDS = 3.0  # a person who walks has finished a cycle by now
+MIN_OFF_PACE = 2  # clear cycles of an impossible length, before the frame rate is blamed
+MIN_FRAME_RATE = 4.0
+MIN_LEGS = 0.4
+STALL_SAMPLES = 8  # without progress, after which a looping action has stopped
+HOLD_SAMPLES = 15  # for which an action that does not loop is still reported
+
+# Why a track has no evidence.
+OBSTACLES = (
+    "too_few_frames",
+    "needs_size",
+    "legs_not_visible",
+    "implausible_cadence",
+    "not_walking",
+    "no_classifier",
+)
+TOO_FEW_FRAMES, NEEDS_SIZE, LEGS_NOT_VISIBLE, IMPLAUSIBLE_CADENCE, NOT_MATCHED, NO_CLASSIFIER = range(6)
+
+
+class Track(Record):
+    number: int  # serial, from 1; 0 until the track is published
+    key: int  # the hash of its id
+    next_track: int  # the slot of its source's next track, or -1
+    next_report: float  # seconds from its first frame
+    warm: bool  # it has been reported at an age of WARM_UP_SECONDS
+    doubted: bool  # its id's latest detections look like someone else
+    doubted_since: float
+    fractional: bool  # its coordinates are fractions of an image of unknown size
+    legs: float  # the share of knees and ankles lately seen
+    box: Floats = field("f4", 4)
+    spotted: Spotted
+    repairs: Repairs
+    body: Body
+    buffer: PoseBuffer
+
+
+class Report(Record):
+    """A track at one moment. Python unpacks the fields in this order."""
+
+    track: int
+    repetition: int  # the row of the repetition that this frame completed last, or -1
+    template: int  # of the action under way, or -1
+    obstacle: int
+    t: float
+    phase: float
+    left: float
+    top: float
+    right: float
+    bottom: float
+    warming_up: bool
+    due: bool  # if not, it is published only if the track's state has changed
+    final: bool
 
 
 @kernel
-def start_track(track: Record, lanes: Record, progress: Record, pose: Floats, t: float) -> None:
-    """On a record of zeros."""
-    start_body(track, pose, t)
-    track.origin = t
-    track.label = track.lane = track.reported_state = track.matched_until = -1
-    for lane in range(len(lanes)):
-        start_alignment(progress[lane], lanes[lane].cyclic)
+def start_track(
+    track: Track, templates: Sequence[Template], progresses: Sequence[Progress], pose: Floats, t: float
+) -> None:
+    """Begin a track, in records that are all zeros, at its first pose."""
+    start_body(track.body, pose, t)
+    start_buffer(track.buffer, t)
+    track.spotted.template = track.spotted.until = -1
+    for index in range(len(templates)):
+        start_alignment(progresses[index].alignment, templates[index].criteria.cyclic)
 
 
 @kernel
-def wipe(records: Record) -> None:
-    """Nothing about a person outlives their track."""
-    words = records.view(s.WORD)
+def wipe(records: np.ndarray) -> None:
+    """Zero an array of records, so that nothing about a person outlives their track."""
+    words = records.view(np.int64)
     for index in range(len(words)):
         words[index] = 0
 
 
 @kernel
-def take_pose(track: Record, pose: Floats, t: float, width: float, height: float) -> None:
-    """Repair the pose in place and move the body to it."""
+def take_pose(track: Track, pose: Floats, t: float, width: float, height: float) -> None:
+    """Repair the pose in place and move the track to it. Fractions of an unknown image cannot be aligned, and
+    are then masked."""
     left, top, right, bottom, legs = math.inf, math.inf, -math.inf, -math.inf, 0.0
     for joint in range(JOINTS):
         if is_seen(pose, joint):
             left, right = min(left, pose[joint, 0]), max(right, pose[joint, 0])
             top, bottom = min(top, pose[joint, 1]), max(bottom, pose[joint, 1])
             legs += (joint >= KNEE) / (JOINTS - KNEE)
-    track.box[0], track.box[1], track.box[2], track.box[3] = (
-        left / width,
-        top / height,
-        right / width,
-        bottom / height,
-    )
+    box, body = track.box, track.body
+    box[0], box[1], box[2], box[3] = left / width, top / height, right / width, bottom / height
     track.fractional = max(-left, -top, right, bottom) < MAX_FRACTION and width == 1
-    if track.frames:
-        restore_sides(track, pose, t - track.seen_at)
-        drop_outliers(track, pose, t - track.seen_at)
-        move_body(track, pose, t)
-    track.frames += 1
-    track.legs += (legs - track.legs) / min(track.frames, LEG_MEMORY_FRAMES)
+    if body.frames:
+        restore_sides(pose, body, t - body.seen_at, track.repairs)
+        drop_outliers(pose, body, t - body.seen_at, track.repairs)
+        move_body(body, pose, t)
+    body.frames += 1
+    track.legs += (legs - track.legs) / min(body.frames, LEG_MEMORY_FRAMES)
+    for joint in range(JOINTS if track.fractional else 0):
+        pose[joint, 0] = pose[joint, 1] = math.nan
 
 
 @kernel
-def log_repetition(work: Record, row: Floats) -> None:
-    """In the order of `state.LOGGED`, then the camera, the lifted residual and the raw features."""
-    numbers = (
-        work.seconds,
-        work.correlation,
-        work.gain,
-        work.clarity,
-        work.misfit,
-        work.path_cost,
-        work.weight,
+def take_turn(track: Track, interval: float) -> bool:
+    """Whether the track's next regular report is due. If so, schedule the one after."""
+    age = track.body.seen_at - track.buffer.origin + TIME_TOLERANCE
+    if age < track.next_report:
+        return False
+    track.next_report = (math.floor(age / interval) + 1) * interval
+    return True
+
+
+@kernel
+def obstacle(track: Track, warming_up: bool) -> int:
+    """What stands in the way of a classified repetition."""
+    age = track.body.seen_at - track.buffer.origin
+    if track.fractional:
+        return NEEDS_SIZE
+    if track.legs < MIN_LEGS:
+        return LEGS_NOT_VISIBLE
+    if track.spotted.template >= 0:
+        return NO_CLASSIFIER
+    if track.spotted.off_pace >= MIN_OFF_PACE:
+        return IMPLAUSIBLE_CADENCE
+    if warming_up or age < WARM_UP_SECONDS / 2 or track.body.frames < MIN_FRAME_RATE * age:
+        return TOO_FEW_FRAMES
+    return NOT_MATCHED
+
+
+@kernel
+def describe(
+    track: Track, templates: Sequence[Template], progresses: Sequence[Progress], final: bool, report: Report
+) -> None:
+    """Write a report that is due, and brings no repetition."""
+    report.track, report.t, report.repetition, report.template = track.number, track.body.seen_at, -1, -1
+    report.due, report.final, report.warming_up = True, final, not (track.warm or final)
+    report.obstacle = obstacle(track, report.warming_up)
+    report.left, report.top, report.right, report.bottom = (
+        track.box[0],
+        track.box[1],
+        track.box[2],
+        track.box[3],
     )
-    at = 0
-    for value in numbers:
-        row[at] = value
-        at += 1
-    row[at], row[at + 1], row[at + 2] = work.first, work.count, work.phases[0]
-    at += 3
-    for index in range(6):
-        row[at + index] = work.camera[index // 3, index % 3]
-    for index in range(JOINTS * TERMS * 3):
-        row[at + 6 + index] = work.lifted[index // (TERMS * 3), index // 3 % TERMS, index % 3]
-    for index in range(len(row) - s.LOG_RAW):
-        row[s.LOG_RAW + index] = work.raw[index]
-
-
-@step
-def credit_repetition(memory: s.Memory, slot: int, index: int) -> None:
-    work, track, lane = memory.work[0], memory.tracks[slot], memory.lanes[index]
-    progress, evidence = memory.progress[slot, index], memory.evidence[slot, lane.model]
-    if len(memory.log):
-        log_repetition(work, memory.log[work.logged])
-        event = memory.events[work.events]
-        event[s.KIND], event[s.SLOT], event[s.LANE_NOW] = s.REPEATED, slot, index
-        event[s.T], event[s.SEQ], event[s.PHASE] = track.seen_at, work.logged, track.origin
-        work.logged, work.events = work.logged + 1, work.events + 1
-    evidence.repetitions += 1
-    progress.done_until = track.matched_until = work.first + work.count
-    track.lane, track.matched_score, track.changed = index, work.correlation, True
-    if lane.cyclic and work.convincing:
-        track.striding_until = track.matched_until + STRIDE_SAMPLES
-    if memory.scorers[lane.model].classes:
-        track.confirmed |= work.convincing if lane.cyclic else evidence.repetitions > 1
-        weigh_repetition(memory.scorers[lane.model], memory.reductions[lane.model], evidence, work)
-        pool_models(track, memory.scorers, memory.evidence[slot], work.classes)
-        decide(track, work.classes)
-
-
-@step
-def align_sample(track: Record, lanes: Record, progresses: Record, work: Record) -> None:
-    """One DP step on every lane, for the newest sample."""
-    sample = track.samples - 1
-    for index in range(len(lanes)):
-        lane, progress = lanes[index], progresses[index]
-        if not lane.same_transition:
-            load_transition(track, sample, lane, work)
-        fill_costs(lane, work)
-        align_row(progress, lane, work, sample)
-        if lane.cyclic:
-            follow_cycle(progress, sample)
-        else:
-            follow_end(progress)
-
-
-@kernel
-def take_repetitions(memory: s.Memory, slot: int, closing: bool) -> None:
-    """Credit whatever the newest sample has completed; or, when the track closes, whatever is nearly done."""
-    work, track, progresses = memory.work[0], memory.tracks[slot], memory.progress[slot]
-    # Every lane offers what is new before any claim is settled.
-    for settling in (False, True):
-        for index in range(len(memory.lanes)):
-            lane, progress = memory.lanes[index], progresses[index]
-            if lane.cyclic:
-                due = not settling and cut_cycle(progress, work, track.samples - 1, closing)
-            elif settling:
-                due = progress.claim_score > 0 and cut_claim(
-                    track, memory.lanes, progresses, index, work, closing
-                )
-            else:
-                due = cut_candidate(track, lane, progress, work, closing)
-            if not due:
-                continue
-            outcome = examine(track, lane, work, lane.cyclic or settling)
-            if lane.cyclic:
-                if outcome != REJECTED and is_outclaimed(track, memory.lanes, progresses, work):
-                    outcome = REJECTED
-                finish_cycle(track, progress, work, outcome)
-            if outcome == ACCEPTED and (lane.cyclic or settling):
-                credit_repetition(memory, slot, index)
-            elif outcome == ACCEPTED:
-                stake_claim(progress, work)
+    index, samples = track.spotted.template, track.buffer.samples
+    if index >= 0:
+        criteria, progress, since = (
+            templates[index].criteria,
+            progresses[index],
+            samples - track.spotted.until,
+        )
+        if not criteria.cyclic:
+            if since <= HOLD_SAMPLES:
+                report.template, report.phase = index, 1
+        elif (
+            since <= 1.5 * criteria.longest * SAMPLE_RATE
+            and samples - progress.cycle.moved_at <= STALL_SAMPLES
+        ):
+            report.template, report.phase = index, progress.alignment.best / PHASES

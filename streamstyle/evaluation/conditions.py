@@ -7,9 +7,14 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from streamstyle.learning.observations import NOISE, with_noise
+from streamstyle.learning.augmentation import (
+    NOISE,
+    OTHER_TRACKERS,
+    TrackerRange,
+    as_another_tracker,
+    with_noise,
+)
 from streamstyle.learning.references import body_axes
-from streamstyle.learning.trackers import OTHER_TRACKERS, TrackerRange, as_another_tracker
 from streamstyle.pose.cameras import View, film, followed_position
 from streamstyle.pose.clip import Clip
 from streamstyle.pose.joints import ELBOW, HEAD, JOINTS, KNEE, OPPOSITE, SHOULDER, WRIST

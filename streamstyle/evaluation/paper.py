@@ -7,21 +7,26 @@ The paper is handed clips cut to the action, so here alone a trial in which it w
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from streamstyle.engine.engine import Engine
-from streamstyle.engine.state import LOG_RAW
 from streamstyle.errors import InputError
 from streamstyle.evaluation.conditions import show
-from streamstyle.evaluation.figures import shared_credit
 from streamstyle.evaluation.folds import people_by_class
-from streamstyle.evaluation.trials import showings
+from streamstyle.evaluation.metrics import shared_credit
+from streamstyle.evaluation.trials import takes_of
 from streamstyle.learning.examples import Example, Progress, no_progress
 from streamstyle.learning.fitting import fit_classifier
-from streamstyle.learning.observations import Observations, main_repetitions, on_engines
-from streamstyle.learning.rescoring import rescore
+from streamstyle.learning.observations import (
+    Observations,
+    aligning_engine,
+    main_repetitions,
+    on_engines,
+    summarise,
+)
 from streamstyle.model.model import Model
 from streamstyle.pose.joints import Floats, Integers
 
@@ -47,7 +52,6 @@ class Experiment:
 class Aligned:
     """Every example as training sees it, and through the test cameras."""
 
-    model: Model
     examples: Sequence[Example]
     training: Observations
     testing: Observations
@@ -62,33 +66,32 @@ class Aligned:
         seed: int = 0,
         progress: Progress = no_progress,
     ) -> "Aligned":
-        def align(engine: Engine, job: tuple[int, int]) -> list[Floats]:
+        def align(engine: Engine, job: tuple[int, int]) -> Any:
             clip, _ = next(show(examples[job[0]].clip, *job, seed))
-            return main_repetitions(engine, clip)
+            return summarise(main_repetitions(engine, clip), model)
 
-        jobs = showings(examples, np.arange(len(examples)), draws)
-        results = on_engines(lambda: Engine([model], rate=1e-3, keep_repetitions=True), align, jobs)
-        found = list(progress(results, "Aligning test clips", len(jobs)))
-        showing, example = np.repeat(np.arange(len(jobs)), list(map(len, found))), np.array(jobs)[:, 0]
-        rows = np.array([row for rows in found for row in rows] or np.empty((0, LOG_RAW)), np.float32)
-        return cls(model, examples, training, Observations(rows, showing, example[showing]))
+        jobs = takes_of(examples, np.arange(len(examples)), draws)
+        takes = progress(
+            on_engines(lambda: aligning_engine(model), align, jobs), "Aligning test clips", len(jobs)
+        )
+        return cls(examples, training, Observations.of_takes(list(takes), [job[0] for job in jobs], model))
 
     def tally(self, trained_on: Integers, tested: Integers, seed: int = 0) -> Floats:
         """(classes, METHODS + 1): how many trials each method gets right, and last how many there are."""
         classifier = fit_classifier(
-            self.training.of(trained_on), self.examples, self.model.measure, MOST_EIGENSTYLES, False, seed
+            self.training.of(trained_on), self.examples, MOST_EIGENSTYLES, False, seed
         )
-        scored = rescore(replace(self.model, classifier=classifier), self.testing.of(tested))
-        labels = np.array([self.examples[index].label for index in scored.example], str)
+        examples, _, scored = self.testing.of(tested).score(classifier)
+        labels = np.array([self.examples[index].label for index in examples], str)
         truth = labels[:, None] == np.array(classifier.classes)
-        # Very few training tracks span fewer eigenstyles, and more would add nothing.
-        votes = [scored.pca[:, min(count, scored.pca.shape[1] - 1)] for count in range(MOST_EIGENSTYLES)]
-        scores = [*votes, scored.features @ classifier.weights.T + classifier.biases]
+        choices = (classifier.pca.first(count + 1) for count in range(MOST_EIGENSTYLES))
+        votes = [pca.vote(scored.offsets, len(classifier.classes)) for pca in choices]
+        scores = [*votes, classifier.fda.scores(scored.offsets)]
         credit = np.transpose([*(shared_credit(score, truth) for score in scores), np.ones(len(labels))])
         return np.array([credit[labels == label].sum(axis=0) for label in people_by_class(self.examples)])
 
 
-def summarise(training: str, examples: Sequence[Example], tallies: Floats) -> Experiment:
+def experiment_of(training: str, examples: Sequence[Example], tallies: Floats) -> Experiment:
     """tallies: one for each training set."""
     rates = tallies[..., :-1] / np.maximum(tallies[..., -1:], 1)
     classes, results = list(people_by_class(examples)), []
@@ -106,7 +109,7 @@ def across_folds(
         aligned.tally(np.flatnonzero(folds != fold), np.flatnonzero(folds == fold), seed)
         for fold in progress(np.unique(folds), "Adding eigenstyles")
     ]
-    return summarise("the other folds", aligned.examples, np.sum(tallies, axis=0, keepdims=True))
+    return experiment_of("the other folds", aligned.examples, np.sum(tallies, axis=0, keepdims=True))
 
 
 def draw_people(
@@ -141,4 +144,6 @@ def with_few_people(
         raise InputError(
             f"the action was found in too few people to train on {count} of each class and test the rest"
         )
-    return summarise(f"{count} people of each class, drawn {len(tallies)} times", examples, np.array(tallies))
+    return experiment_of(
+        f"{count} people of each class, drawn {len(tallies)} times", examples, np.array(tallies)
+    )

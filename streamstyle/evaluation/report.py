@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from streamstyle.evaluation import tables
-from streamstyle.evaluation.figures import Figures
+from streamstyle.evaluation.metrics import Metrics
 from streamstyle.evaluation.paper import Experiment
 from streamstyle.evaluation.results import Evaluation
 from streamstyle.reports.page import Html, cards, element, page, paragraph, section, side_by_side, table
@@ -71,7 +71,7 @@ def draw_coverage(found: Evaluation, figure: "Figure") -> None:
     add_legend(figure, axes)
 
 
-def draw_seconds(parts: Mapping[str, Figures], figure: "Figure") -> None:
+def draw_seconds(parts: Mapping[str, Metrics], figure: "Figure") -> None:
     axes, seconds = gridded(figure, "Seconds from the start of the clip", "Share"), list(map(float, parts))
     low, high = np.transpose([own.interval for own in parts.values()])
     axes.fill_between(seconds, low, high, alpha=0.15, linewidth=0)
@@ -83,7 +83,7 @@ def draw_seconds(parts: Mapping[str, Figures], figure: "Figure") -> None:
     add_legend(figure, axes)
 
 
-def draw_comparison(overall: Figures, parts: Mapping[str, Figures], figure: "Figure") -> None:
+def draw_comparison(overall: Metrics, parts: Mapping[str, Metrics], figure: "Figure") -> None:
     axes, places = gridded(figure, "Rate", ""), np.arange(len(parts))
     axes.axvline(overall.balanced_accuracy, color=MUTED, linestyle=":")
     axes.hlines(places, *np.transpose([own.interval for own in parts.values()]), color=MUTED)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from streamstyle.evaluation.conditions import BENCHMARK, SWEEPS
-from streamstyle.evaluation.figures import Figures, Tally, figures_of
+from streamstyle.evaluation.metrics import Metrics, Tally, metrics_of
 from streamstyle.evaluation.paper import Experiment
 from streamstyle.evaluation.trials import SECONDS, Trial
 from streamstyle.pose.cameras import View
@@ -35,12 +35,12 @@ class Protocol:
 class Evaluation:
     protocol: Protocol
     classes: tuple[str, ...]
-    overall: Figures
+    overall: Metrics
     confusion: dict[str, dict[str, float]]
     reasons: dict[str, float]
     reliability: list[dict[str, Any]]
     coverage_curve: list[dict[str, float]]
-    by: dict[str, dict[str, Figures]]  # by camera_angle, camera_elevation, seconds, and each sweep
+    by: dict[str, dict[str, Metrics]]  # by camera_angle, camera_elevation, seconds, and each sweep
     paper: list[Experiment] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
@@ -84,11 +84,11 @@ def breakdowns(trials: Mapping[str, Sequence[Trial]]) -> dict[str, dict[str, Seq
 
 def gather(protocol: Protocol, classes: tuple[str, ...], trials: Mapping[str, Sequence[Trial]]) -> Evaluation:
     tally = Tally(trials[BENCHMARK.name], classes)
-    by: dict[str, dict[str, Figures]] = {}
+    by: dict[str, dict[str, Metrics]] = {}
     for kind, parts in breakdowns(trials).items():
         for name, part in parts.items():
             # A part that lacks a class could not be compared with the whole.
             if len({trial.example.label for trial in part}) == len(tally.present):
-                by.setdefault(kind, {})[name] = figures_of(part, classes)
+                by.setdefault(kind, {})[name] = metrics_of(part, classes)
     curves = tally.reliability(), tally.coverage_curve()
-    return Evaluation(protocol, classes, tally.figures(), tally.confusion(), tally.reasons(), *curves, by)
+    return Evaluation(protocol, classes, tally.metrics(), tally.confusion(), tally.reasons(), *curves, by)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from streamstyle.evaluation.figures import CONFIDENT, Figures, Forced
+from streamstyle.evaluation.metrics import CONFIDENT, Forced, Metrics
 from streamstyle.evaluation.paper import METHODS, Experiment
 from streamstyle.evaluation.results import Evaluation
 
@@ -47,7 +47,7 @@ def summary(found: Evaluation) -> str:
     return f"{protocol.clips} clips of {protocol.action} ({people}); {protocol.measure}; {method}; {cameras}."
 
 
-def forced_table(overall: Figures) -> Table:
+def forced_table(overall: Metrics) -> Table:
     def row(name: str, forced: Forced) -> list[str]:
         figures = [number(forced.balanced_accuracy), span(forced.interval), number(forced.auc)]
         return [name, *figures, *rate_cells(forced.class_rates)]
@@ -58,7 +58,7 @@ def forced_table(overall: Figures) -> Table:
     )
 
 
-def decisions_table(overall: Figures) -> Table:
+def decisions_table(overall: Metrics) -> Table:
     rows = [
         [label, percent(own.coverage), percent(own.accuracy), percent(own.precision)]
         for label, own in overall.decided_by_class.items()
@@ -69,7 +69,7 @@ def decisions_table(overall: Figures) -> Table:
     )
 
 
-def conduct_table(overall: Figures) -> Table:
+def conduct_table(overall: Metrics) -> Table:
     shares = {
         f"A wrong class at {CONFIDENT} or more": overall.confidently_wrong,
         "A wrong label at some time": overall.ever_wrong,
@@ -105,7 +105,7 @@ def confusion_table(found: Evaluation) -> Table:
     return Table("Likeliest class", ["True class", *found.classes], rows)
 
 
-def comparison_table(title: str, parts: Mapping[str, Figures], first: str = "") -> Table:
+def comparison_table(title: str, parts: Mapping[str, Metrics], first: str = "") -> Table:
     rows = [
         [
             name,

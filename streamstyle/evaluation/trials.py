@@ -73,7 +73,7 @@ def watch(engine: Engine, clip: Clip, seconds: Sequence[float] = ()) -> list[Ans
     return answers_at(engine.feed("clip", END), [clip.times[0] + second + 1e-3 for second in seconds])
 
 
-def showings(
+def takes_of(
     examples: Sequence[Example], chosen: Integers | NDArray[np.bool_], draws: int
 ) -> list[tuple[int, int]]:
     """(example, draw). A 2D clip has its own camera, so it is shown once."""
@@ -106,7 +106,7 @@ def run_trials(
             )
         return trials
 
-    jobs = [showings(examples, folds == fold, draws) for fold in range(len(models))]
+    jobs = [takes_of(examples, folds == fold, draws) for fold in range(len(models))]
     results = chain.from_iterable(
         on_engines(partial(Engine, loaded), attempt, own) for loaded, own in zip(models, jobs, strict=True)
     )

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from streamstyle.explanation.layouts import TRIPLET_JOINTS
+from streamstyle.features.matrices import TRIPLET_JOINTS
 from streamstyle.pose.joints import BONES, HEAD, JOINT_NAMES, SHOULDER, Floats
 from streamstyle.reports.plots import PALETTE
 

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 
 from streamstyle.errors import InputError
-from streamstyle.explanation.attribution import raw_features
-from streamstyle.explanation.layouts import feature_names, matrix_names
-from streamstyle.explanation.tracing import Study, Trace
+from streamstyle.explanation.tracing import Study, Trace, samples_of
+from streamstyle.features.matrices import MATRICES
 from streamstyle.model.model import Model
 from streamstyle.pose.joints import Floats
+from streamstyle.pose.sampling import SAMPLE_RATE
 
 EXPORT_VERSION = 1
 # How each kind of table begins, by which an earlier export is told from a user's own file.
@@ -59,45 +59,52 @@ def estimates_table(traces: Sequence[Trace], classes: Sequence[str]) -> Table:
 
 def recording_tables(study: Study, traces: Sequence[Trace]) -> list[Table]:
     """The estimates; then, for each model that found any, the repetitions with their raw features."""
-    tables = [estimates_table(traces, study.classes)]
+    tables = [estimates_table(traces, study.engine.classes)]
     for matches in zip(*(trace.matches for trace in traces), strict=True):
-        model, rows = matches[0].model, [each for match in matches for each in match.repetitions]
+        model = matches[0].model
+        rows = [
+            (trace.final, row)
+            for trace, match in zip(traces, matches, strict=True)
+            for row in match.repetitions
+        ]
         if not rows:
             continue
         columns: dict[str, Sequence[Any]] = {
-            "source": [row.source for row in rows],
-            "track": [row.track for row in rows],
-            "start": [row.span[0] for row in rows],
-            "end": [row.span[1] for row in rows],
-            "weight": [row.measured("weight") for row in rows],
-            "mirrored": [row.mirrored for row in rows],
+            "source": [final.source for final, _ in rows],
+            "track": [final.track for final, _ in rows],
+            "start": [row.origin + samples_of(row).start / SAMPLE_RATE for _, row in rows],
+            "end": [row.origin + samples_of(row).stop / SAMPLE_RATE for _, row in rows],
+            "weight": [row.quality.weight for _, row in rows],
+            "mirrored": [bool(row.mirrored) for _, row in rows],
         }
         name = re.sub(r"[^\w-]", "_", model.name)[:60]
         if name.lower() in (table.name.lower() for table in tables):
             name += f"-{model.hash}"
-        tables.append(Table(name, columns, feature_names(model), raw_features(model, rows)))
-        if model.measure != "homology":
-            matrices = np.array([each for match in matches for each in match.matrices])
-            tables.append(Table(f"{name}.matrices", columns, matrix_names(), matrices))
+        features = np.vstack([model.feature_set.extract(match.records) for match in matches])
+        tables.append(
+            Table(name, columns, [feature.name for feature in model.feature_set.features], features)
+        )
+        if MATRICES.name not in model.features:
+            names = [feature.name for feature in MATRICES.describe(model.reference)]
+            tables.append(Table(f"{name}.matrices", columns, names, np.vstack([m.matrices for m in matches])))
     return tables
 
 
 def model_tables(model: Model) -> list[Table]:
-    """A row for each raw feature. Resection's weights apply after its squashing; homology's, directly."""
+    """A row for each raw feature. The weights apply after the squashing, if the model has one."""
     classifier = model.classifier
     if classifier is None:
         raise InputError(f"{model.name} has no classifier, so it has no weights to export")
-    directions = np.vstack([classifier.weights, classifier.eigenstyles])
+    space = classifier.space
+    directions = space.expand(np.vstack([classifier.fda.weights, classifier.pca.axes]))
     columns: dict[str, Sequence[Any]] = {
-        "feature": feature_names(model),
-        "centre": classifier.centre.tolist(),
+        "feature": [feature.name for feature in model.feature_set.features],
+        "centre": space.centre.tolist(),
     }
-    if model.measure == "homology":
-        directions = directions @ classifier.transform
-    else:
-        columns["inverse_scale"] = classifier.transform.tolist()
+    if space.inverse_scale is not None:
+        columns["inverse_scale"] = space.inverse_scale.tolist()
     names = [f"fda.{label}" for label in model.classes]
-    names += (f"eigenstyle{index + 1}" for index in range(len(classifier.eigenstyles)))
+    names += (f"eigenstyle{index + 1}" for index in range(len(classifier.pca.axes)))
     return [Table("weights", columns, names, directions.T)]
 
 

@@ -4,15 +4,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from streamstyle.classifiers.classifier import Classifier
 from streamstyle.explanation import drawing as d
-from streamstyle.explanation.layouts import block_names, split_matrices, split_residuals
-from streamstyle.measures.paths import TERMS, basis_at
-from streamstyle.measures.residuals import feature_joints, mirror_signs, path_coefficients
-from streamstyle.model.classifier import Classifier
+from streamstyle.features.matrices import MATRICES, split_matrices
+from streamstyle.features.residuals import RESIDUALS, as_paths
 from streamstyle.model.model import Model, Styles
-from streamstyle.model.reference import Reference, flatten
 from streamstyle.pose.cameras import View
-from streamstyle.pose.joints import JOINTS, OPPOSITE, Floats, Integers
+from streamstyle.pose.joints import Floats, Integers
+from streamstyle.reference import Reference, basis_at, flatten
 from streamstyle.reports.page import Html
 from streamstyle.reports.plots import INK, MUTED, PALETTE, plot
 
@@ -77,8 +76,10 @@ def plot_mean_motions(model: Model, styles: Styles) -> Html:
     return Html(each + (plot(draw_both, "The same, one over the other.", (d.WIDE, 3.6)) if is_pair else ""))
 
 
-def plot_matrix_eigenstyles(classifier: Classifier) -> Html:
-    styles = classifier.eigenstyles[:EIGENSTYLES] @ classifier.transform
+def plot_matrix_eigenstyles(model: Model, classifier: Classifier) -> Html:
+    styles = classifier.space.expand(classifier.pca.axes[:EIGENSTYLES])[
+        :, model.feature_set.columns[MATRICES.name]
+    ]
 
     def draw(figure: "Figure") -> None:
         grid = figure.subplots(2, len(styles), height_ratios=(3, 2), squeeze=False)
@@ -96,25 +97,17 @@ def plot_matrix_eigenstyles(classifier: Classifier) -> Html:
 
 
 def _as_motion(style: Floats, model: Model, classifier: Classifier) -> Floats:
-    """(13, TERMS, 3): the change of path that a direction among resection's features stands for."""
-    reference = model.reference
-    lengths = np.divide(style, classifier.transform, out=np.zeros_like(style), where=classifier.transform > 0)
-    blocks, joints = (
-        split_residuals(lengths, reference.symmetric)[0][:, :TERMS],
-        feature_joints(reference.symmetric),
-    )
-    motion = np.zeros((JOINTS, TERMS, 3))
-    if reference.symmetric:
-        motion[OPPOSITE[joints]] = blocks * mirror_signs(reference.cyclic)
-    motion[joints] = blocks
+    """(13, TERMS, 3): the change of path that a direction among the features stands for."""
+    lengths = (style * classifier.space.units)[model.feature_set.columns[RESIDUALS.name]]
+    motion = as_paths(lengths, model.reference)
     return motion * VISIBLE_SHIFT / (np.linalg.norm(motion, axis=(1, 2)).max() or 1)
 
 
 def plot_motion_eigenstyles(model: Model, classifier: Classifier) -> Html:
-    reference, styles = model.reference, classifier.eigenstyles[:EIGENSTYLES]
-    shape = path_coefficients(reference.poses, reference.phases(len(reference.poses)), reference.cyclic)
-    squares = (split_residuals(style**2, reference.symmetric) for style in styles)
-    shares = np.array([[*blocks.sum(axis=(1, 2)), rest[0], rest[1:].sum()] for blocks, rest in squares])
+    reference, styles = model.reference, classifier.space.expand(classifier.pca.axes[:EIGENSTYLES])
+    owners = np.array([feature.parts[0].replace("_", " ") for feature in model.feature_set.features])
+    names, shape = list(dict.fromkeys(owners.tolist())), reference.coefficients
+    shares = styles**2 @ (owners[:, None] == np.array(names))
 
     def draw(figure: "Figure") -> None:
         grid = figure.subplots(2, len(styles), height_ratios=(3, 2), squeeze=False)
@@ -127,10 +120,6 @@ def plot_motion_eigenstyles(model: Model, classifier: Classifier) -> Html:
             d.as_stage(stage, shifts, ["front", "side"])
             stage.set_title(f"Eigenstyle {index + 1}")
 
-            names = [
-                name.replace("_", " ")
-                for name in (*block_names(reference.symmetric), "duration", "camera angle")
-            ]
             bars.barh(names, shares[index], color=MUTED)
             bars.invert_yaxis()
             bars.set(xlabel="share of the eigenstyle", xlim=(0, 1.05 * shares.max()))
@@ -148,7 +137,7 @@ def plot_points(classifier: Classifier) -> Html:
     def draw(figure: "Figure") -> None:
         axes = figure.subplots()
         for index, label in enumerate(classifier.classes):
-            points = classifier.points[classifier.point_classes == index]
+            points = classifier.pca.points[classifier.pca.point_classes == index]
             style: dict[str, Any] = {
                 "color": d.class_colour(index),
                 "marker": "o^sDv"[index % 5],
@@ -160,9 +149,7 @@ def plot_points(classifier: Classifier) -> Html:
         axes.set(xlabel="eigenstyle 1", ylabel="eigenstyle 2")
         axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
 
-    caption = (
-        f"The k-NN's {len(classifier.points)} points, in two of its {len(classifier.eigenstyles)} dimensions."
-    )
+    caption = f"The k-NN's {len(classifier.pca.points)} points, in two of its {len(classifier.pca.axes)} dimensions."
     return plot(draw, caption, (d.WIDE, 3.6))
 
 

@@ -5,12 +5,13 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from streamstyle.engine.engine import Engine
+from streamstyle.classifiers.classifier import Classifier
 from streamstyle.errors import InputError
 from streamstyle.explanation import model_plots as plots
-from streamstyle.explanation.attribution import fisher_score, pooled_features
 from streamstyle.explanation.wording import CAVEAT
-from streamstyle.model.classifier import Classifier
+from streamstyle.features.matrices import MATRICES
+from streamstyle.features.residuals import RESIDUALS
+from streamstyle.learning.observations import Observations, aligning_engine, main_repetitions, summarise
 from streamstyle.model.model import Model
 from streamstyle.pose.clip import Clip
 from streamstyle.pose.joints import Floats, Integers
@@ -27,28 +28,20 @@ def margins(scores: Floats) -> Floats:
 
 def score_clips(model: Model, classifier: Classifier, clips: Labelled) -> tuple[Floats, Integers]:
     """Fisher's scores and the class of each clip's longest track, where the action is found."""
-    engine, scores, labels = Engine([model], keep_repetitions=True), [], []
+    engine, takes, labels = aligning_engine(model), [], []
     for label, clip in clips:
-        finals = engine.classify(clip)
-        if engine.repetitions:
-            longest = max(finals, key=lambda estimate: estimate.repetitions).track
-            features = pooled_features(
-                model, classifier, [r for r in engine.repetitions if r.track == longest]
-            )
-            scores.append(
-                [fisher_score(classifier, index, 0, features) for index in range(len(model.classes))]
-            )
-            labels.append(model.classes.index(label))
-            engine.repetitions.clear()
-    if not scores:
+        takes.append(summarise(main_repetitions(engine, clip), model))
+        labels.append(model.classes.index(label))
+    found, _, scored = Observations.of_takes(takes, labels, model).score(classifier)
+    if not len(found):
         raise InputError(f"the action {model.action!r} was found in none of the manifest's clips")
-    return np.array(scores), np.array(labels)
+    return classifier.fda.scores(scored.offsets), found
 
 
 def _projection(model: Model, classifier: Classifier, clips: Labelled | None) -> Iterator[Html]:
     if clips is None:
-        scores: Floats = classifier.points @ classifier.eigenstyles @ classifier.weights.T + classifier.biases
-        labels = classifier.point_classes
+        scores = classifier.fda.scores(classifier.pca.points @ classifier.pca.axes)
+        labels = classifier.pca.point_classes
         caption = "The model's stored points on Fisher's direction. The line is the threshold."
         note = (
             "This is no measure of accuracy. The points are training tracks, averaged over a few people each "
@@ -76,7 +69,7 @@ def _model_parts(model: Model, clips: Labelled | None) -> Iterator[Html]:
     classifier = model.classifier
     classes = ", ".join(model.classes) if len(model.classes) == 2 else str(len(model.classes) or "none")
     facts = {"Action": model.action, "Measure": model.measure, "Classes": classes}
-    yield cards(facts | {"Features": f"{model.raw_feature_count:,}", "Content hash": model.hash})
+    yield cards(facts | {"Features": f"{len(model.feature_set.features):,}", "Content hash": model.hash})
     yield from _card(model)
     yield section("Reference", plots.plot_reference(model.reference))
     if classifier is None:
@@ -89,13 +82,11 @@ def _model_parts(model: Model, clips: Labelled | None) -> Iterator[Html]:
         yield section(
             "Mean motion", paragraph("Only a model with a 3D reference holds mean motions.", "note")
         )
-    is_paper = model.measure == "homology"
     yield section(
         "Eigenstyles",
-        plots.plot_matrix_eigenstyles(classifier)
-        if is_paper
-        else plots.plot_motion_eigenstyles(model, classifier),
-        plots.plot_points(classifier) if len(classifier.eigenstyles) > 1 else "",
+        plots.plot_matrix_eigenstyles(model, classifier) if MATRICES.name in model.features else "",
+        plots.plot_motion_eigenstyles(model, classifier) if RESIDUALS.name in model.features else "",
+        plots.plot_points(classifier) if len(classifier.pca.axes) > 1 else "",
     )
     yield section("FDA projection", *_projection(model, classifier, clips))
 

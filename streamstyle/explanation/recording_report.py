@@ -6,10 +6,12 @@ import numpy as np
 
 from streamstyle.errors import InputError
 from streamstyle.explanation import track_plots as plots
-from streamstyle.explanation.attribution import Pushes, find_pushes
+from streamstyle.explanation.attribution import Attributions, attribute
 from streamstyle.explanation.tracing import Match, Study, Trace
 from streamstyle.explanation.wording import CAVEAT, REASONS
 from streamstyle.formats.reading import clip_frames
+from streamstyle.measures import MEASURES
+from streamstyle.measures.homology import HOMOLOGY
 from streamstyle.model.model import Model
 from streamstyle.pose.cameras import View, film
 from streamstyle.pose.clip import Clip
@@ -44,36 +46,37 @@ def _summary(trace: Trace) -> dict[str, str]:
     return summary | {"Repetitions": seen or "none", "Followed for": f"{trace.seconds:.1f} s"}
 
 
-def _in_words(pushes: Pushes) -> str:
+def _in_words(shares: Attributions) -> str:
     sentences = []
-    for label, totals in ((pushes.toward, pushes.totals), (pushes.away, -pushes.totals)):
+    for label, totals in ((shares.toward, shares.totals), (shares.away, -shares.totals)):
         strongest = [index for index in np.argsort(-totals)[:3] if totals[index] > 0.1 * np.abs(totals).max()]
         parts = ", ".join(
-            f"{pushes.parts[index].replace('_', ' ')} ({totals[index]:.2f})" for index in strongest
+            f"{shares.parts[index].replace('_', ' ')} ({totals[index]:.2f})" for index in strongest
         )
         sentences.append(f"Toward {label}: {parts or 'nothing much'}.")
     return " ".join(sentences)
 
 
-def _match_parts(study: Study, match: Match) -> Iterator[Html]:
-    model, window = match.model, study.window(match)
+def _match_parts(match: Match) -> Iterator[Html]:
+    model, measure = match.model, MEASURES[match.model.measure]
+    window = match.window(measure)
     if window is None:
         return
     yield plots.plot_overlay(match, window)
     if model.classifier and match.repetitions:
-        pushes = find_pushes(model, model.classifier, match.repetitions)
-        yield paragraph(_in_words(pushes))
-        yield plots.plot_pushes(pushes, model.classes)
+        shares = attribute(model, model.classifier, match.records)
+        yield paragraph(_in_words(shares))
+        yield plots.plot_attributions(shares, model.classes)
     elif match.repetitions:
         yield paragraph(f"{model.name} has no classifier, so these repetitions add no evidence.", "note")
-    if model.measure != "homology":
-        yield plots.plot_alignment(match, window, False)
+    if measure is not HOMOLOGY:
+        yield plots.plot_alignment(match, window, measure)
         note = (
             "The paper's matrices follow: the homology measure, along the alignment above. "
             f"They have no part in what {model.name} says."
         )
         yield paragraph(note, "note")
-    yield plots.plot_alignment(match, study.window(match, as_paper=True) or window, True)
+    yield plots.plot_alignment(match, match.window(HOMOLOGY) or window, HOMOLOGY)
     if match.repetitions:
         yield plots.plot_matrices(match)
     else:
@@ -86,13 +89,13 @@ def _track_parts(study: Study, trace: Trace) -> Iterator[Html]:
     if final.reason:
         yield paragraph(f"Not decided. {REASONS.get(final.reason, final.reason)}", "warning")
     if final.probability:
-        yield plots.plot_estimates(trace, study.classes)
+        yield plots.plot_estimates(trace, study.engine.classes)
     found = [match for match in trace.matches if match.repetitions]
 
     for match in found or trace.matches[:1]:
         if len(found) > 1:
             yield element("h3", f"As {match.model.name} sees it")
-        yield from _match_parts(study, match)
+        yield from _match_parts(match)
 
 
 def _commonest_model(traces: Sequence[Trace]) -> int:
@@ -135,7 +138,7 @@ def recording_report(title: str, study: Study, traces: Sequence[Trace], clip_3d:
     drawn = [trace for trace in traces if id(trace) in chosen]
     parts = [
         paragraph(CAVEAT, "note"),
-        paragraph(f"Models: {study.model_id.replace(',', ', ')}", "note"),
+        paragraph(f"Models: {study.engine.model_id.replace(',', ', ')}", "note"),
     ]
     if len(traces) > 1:
         listed = traces if len(traces) <= LISTED_TRACKS else by_evidence[:LISTED_TRACKS]
@@ -147,5 +150,5 @@ def recording_report(title: str, study: Study, traces: Sequence[Trace], clip_3d:
     parts += (section(f"Track {trace.name}", *_track_parts(study, trace)) for trace in drawn)
     parts.append(_comparison(drawn))
     if clip_3d and len(study.traces) == 1:
-        parts.append(_views(study.models[_commonest_model(drawn)], clip_3d))
+        parts.append(_views(study.engine.models[_commonest_model(drawn)], clip_3d))
     return page(title, *parts)

@@ -2,29 +2,20 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from functools import cached_property
 
 import numpy as np
 
 from streamstyle.alignment import PHASES
 from streamstyle.engine.engine import Engine
-from streamstyle.engine.inspection import Repetition, recent_alignment
-from streamstyle.engine.memory import new_memory
-from streamstyle.engine.state import Memory
-from streamstyle.explanation.measuring import measure_stretch
+from streamstyle.engine.inspection import Snapshot
+from streamstyle.features.matrices import MATRICES
+from streamstyle.measures.measure import Measure, cost_matrix
 from streamstyle.messages import Estimate, Frame
 from streamstyle.model.model import Model
-from streamstyle.pose.joints import Floats, Integers
+from streamstyle.pose.joints import Floats
 from streamstyle.pose.sampling import HISTORY, SAMPLE_RATE, TRANSITION_SAMPLES
-
-Key = tuple[str, str]  # source and track
-
-
-class Snapshot(NamedTuple):
-    """A track's records in the engine, which wipes them when it closes."""
-
-    track: bytes
-    progress: bytes
+from streamstyle.repetitions.repetition import Repetition, Repetitions, each
 
 
 @dataclass(frozen=True)
@@ -43,9 +34,38 @@ class Match:
     """What one model made of one track."""
 
     model: Model
-    repetitions: list[Repetition] = field(default_factory=list)
-    matrices: list[Floats] = field(default_factory=list)  # homology's raw features of each
+    rows: bytearray = field(default_factory=bytearray)  # its Repetition records
     snapshot: Snapshot | None = None  # at the latest repetition, else at the track's end
+    template: int = 0  # in the snapshot
+
+    @property
+    def records(self) -> Repetitions:
+        return np.frombuffer(self.rows, Repetition.dtype)
+
+    @property
+    def repetitions(self) -> list[Repetition]:
+        return list(each(self.records))
+
+    @cached_property
+    def matrices(self) -> Floats:
+        """The paper's features of each repetition. They follow the model's own alignment, whatever its measure."""
+        return MATRICES.extractor(self.model.reference)(self.records)
+
+    def window(self, measure: Measure) -> Window | None:
+        """With this measure's costs along the model's own path. None for a track too short to hold a transition."""
+        snapshot, reference = self.snapshot, self.model.reference
+        if snapshot is None or snapshot.samples <= TRANSITION_SAMPLES:
+            return None
+        last = each(self.records)[-1] if self.rows else None
+        poses = snapshot.poses(min(snapshot.samples, HISTORY) - TRANSITION_SAMPLES)
+        costs = cost_matrix(measure.bind(reference), poses, last is not None and bool(last.mirrored))
+        # The repetition may have been recognised only as the track closed, after the snapshot.
+        path = snapshot.path(
+            self.template, reference.cyclic, len(costs), None if last is None else samples_of(last).stop
+        )
+        phases = np.where(path >= 0, path / (PHASES if reference.cyclic else PHASES - 1), np.nan)
+        numbers = np.arange(snapshot.samples - len(costs), snapshot.samples)
+        return Window(int(numbers[0]), numbers / SAMPLE_RATE, poses[TRANSITION_SAMPLES:], costs, phases)
 
 
 @dataclass
@@ -67,15 +87,11 @@ class Trace:
 
 
 def samples_of(repetition: Repetition) -> range:
-    first = int(repetition.measured("first"))
-    return range(first, first + int(repetition.measured("count")))
+    return range(repetition.stretch.first, repetition.stretch.first + repetition.stretch.count)
 
 
-class Study(Engine):
-    """An engine that has been through some frames, one at a time so that no track closed unseen.
-
-    Whatever the models' measure, each repetition also gets the paper's matrices. They follow the model's own
-    alignment: homology by itself misses repetitions that resection finds.
+class Study:
+    """The trace of every track in some frames. They are fed one at a time, so that no track closes unseen.
 
     >>> from streamstyle.formats.reading import clip_frames
     >>> from streamstyle.model.file import load_model
@@ -88,78 +104,32 @@ class Study(Engine):
     """
 
     def __init__(self, models: Sequence[Model], frames: Iterable[tuple[str, Frame]]) -> None:
-        super().__init__(models, keep_repetitions=True)
-        twins = [Model(model.name, "homology", model.reference) for model in self.models]
-        self._paper_lanes = new_memory(twins, 1.0, False).lanes
-        self._traces: dict[Key, Trace] = {}
-        self._latest: dict[str, dict[str, Snapshot]] = {}
+        self.engine = Engine(models, keep_repetitions=True)
+        self._traces: dict[tuple[str, str], Trace] = {}
+        self._latest: dict[str, dict[str, Snapshot | None]] = {}  # by source, of its live tracks
         for source, frame in frames:
-            self._note(source, self.feed(source, frame))
-        self._note("", self.close())
+            self._note(source, self.engine.feed(source, frame))
+        self._note("", self.engine.close())
         self.traces = list(self._traces.values())
 
-    def window(self, match: Match, as_paper: bool = False) -> Window | None:
-        """None for a track too short to hold a transition. `as_paper` gives homology's costs on the same path."""
-        if not (match.snapshot and match.snapshot.track):
-            return None
-        memory = self._restore(match, match.snapshot, as_paper)
-        samples = int(memory.tracks["samples"][0])
-        if samples <= TRANSITION_SAMPLES:
-            return None
-        _, costs, path = recent_alignment(memory, 0, min(samples, HISTORY) - TRANSITION_SAMPLES)
-        numbers = np.arange(samples - len(costs), samples)
-        poses = memory.tracks["history"][0, numbers % HISTORY]
-        return Window(int(numbers[0]), numbers / SAMPLE_RATE, poses, costs, _as_phases(path, match.model))
-
     def _note(self, source: str, estimates: list[Estimate]) -> None:
+        engine = self.engine
         for estimate in estimates:
-            key = estimate.source, estimate.track
-            if key not in self._traces:
-                self._traces[key] = Trace([Match(model) for model in self.models])
-                self._latest.setdefault(estimate.source, {})[estimate.track] = Snapshot(b"", b"")
+            if (key := (estimate.source, estimate.track)) not in self._traces:
+                self._traces[key] = Trace([Match(model, template=i) for i, model in enumerate(engine.models)])
+                self._latest.setdefault(estimate.source, {})[estimate.track] = None
             self._traces[key].estimates.append(estimate)
-        tracks, progress, latest = self._memory.tracks, self._memory.progress, self._latest.get(source, {})
-        for name in latest:
-            if (slot := self._slots.get((source, name))) is not None:
-                latest[name] = Snapshot(tracks[slot : slot + 1].tobytes(), progress[slot].tobytes())
-        for repetition in self.repetitions:
-            match = self._traces[repetition.source, repetition.track].matches[repetition.model]
-            match.repetitions.append(repetition)
-            match.snapshot = self._latest[repetition.source][repetition.track]
-            match.matrices.append(self._measure(match, match.snapshot))
-        self.repetitions.clear()
+        latest = self._latest.get(source, {})
+        for track, before in latest.items():
+            latest[track] = engine.snapshot(source, track) or before
+        for (own_source, track), repetitions in engine.take_repetitions().items():
+            for row, repetition in enumerate(each(repetitions)):
+                match = self._traces[own_source, track].matches[repetition.model]
+                match.rows += repetitions[row].tobytes()
+                match.snapshot = self._latest[own_source][track]
+                match.template = engine.template_of(repetition.model, repetition.mirrored)
         for estimate in estimates:
             if estimate.final:
                 last = self._latest[estimate.source].pop(estimate.track)
                 for match in self._traces[estimate.source, estimate.track].matches:
                     match.snapshot = match.snapshot or last
-
-    def _restore(self, match: Match, snapshot: Snapshot, as_paper: bool) -> Memory:
-        """A memory whose only track is the snapshot's, just after the match's latest repetition."""
-        memory, last = self._memory, match.repetitions[-1] if match.repetitions else None
-        tracks = np.frombuffer(bytearray(snapshot.track), memory.tracks.dtype)
-        progress = np.frombuffer(bytearray(snapshot.progress), memory.progress.dtype)[None]
-        own = memory.lanes["model"] == [model.hash for model in self.models].index(match.model.hash)
-        lane = tracks["lane"] = np.argmax(own & (memory.lanes["mirrored"] == bool(last and last.mirrored)))
-        if last:  # it may have been recognised only as the track closed
-            progress["done_until"][0, lane] = min(samples_of(last).stop, tracks["samples"][0])
-        lanes = self._paper_lanes if as_paper else memory.lanes
-        return memory._replace(tracks=tracks, progress=progress, lanes=lanes)
-
-    def _measure(self, match: Match, snapshot: Snapshot) -> Floats:
-        """The paper's features of the match's latest repetition."""
-        memory, repetition = self._restore(match, snapshot, True), match.repetitions[-1]
-        track, work, samples = memory.tracks[0], memory.work[0], samples_of(repetition)
-        if match.model.reference.cyclic:
-            step = 1 / (repetition.measured("seconds") * SAMPLE_RATE)
-            phases = repetition.measured("first_phase") + step * np.arange(len(samples))
-        else:
-            path = recent_alignment(memory, 0, track["samples"] - samples.start)[2]
-            phases = _as_phases(path[: len(samples)], match.model)
-        work["phases"][: len(phases)] = phases
-        measure_stretch(track, memory.lanes[track["lane"]], work, samples.start, len(phases))
-        return np.array(work["raw"])
-
-
-def _as_phases(path: Integers, model: Model) -> Floats:
-    return np.where(path >= 0, path / (PHASES if model.reference.cyclic else PHASES - 1), np.nan)

@@ -6,15 +6,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from streamstyle.alignment import PHASES
-from streamstyle.engine.inspection import Repetition
-from streamstyle.engine.verdicts import DECIDE_AT
+from streamstyle.classifiers.evidence import track_mean
+from streamstyle.decision import DECIDE_AT
 from streamstyle.explanation import drawing as d
-from streamstyle.explanation.attribution import Pushes, pool
-from streamstyle.explanation.layouts import split_matrices
+from streamstyle.explanation.attribution import Attributions
 from streamstyle.explanation.tracing import Match, Trace, Window, samples_of
-from streamstyle.model.reference import Reference
+from streamstyle.features.matrices import split_matrices
+from streamstyle.measures.homology import HOMOLOGY
+from streamstyle.measures.measure import Measure
 from streamstyle.pose.joints import OPPOSITE, Floats
 from streamstyle.pose.sampling import SAMPLE_RATE
+from streamstyle.reference import Reference
+from streamstyle.repetitions.repetition import Repetition
 from streamstyle.reports.page import Html
 from streamstyle.reports.plots import INK, MUTED, PALETTE, RULE, plot
 
@@ -98,7 +101,7 @@ def centred(poses: Floats, seen: Floats) -> Floats:
 
 def aligned_reference(reference: Reference, repetition: Repetition, poses: Floats, phases: Floats) -> Floats:
     """The reference at these phases, through the repetition's camera, at the size of these centred poses."""
-    flat = reference.at(phases) @ repetition.camera.T if reference.is_3d else reference.at(phases)
+    flat = reference.at(phases) @ repetition.fit.camera.T if reference.is_3d else reference.at(phases)
     flat = centred(flat[:, OPPOSITE] * [-1, 1] if repetition.mirrored else flat, poses)
     return np.asarray(flat * np.sqrt(np.nansum(poses**2) / np.sum(flat**2, where=np.isfinite(poses))))
 
@@ -109,8 +112,8 @@ def clearest_rows(match: Match, window: Window) -> tuple[Repetition | None, list
     inside = [
         each for each in match.repetitions if samples_of(each).start >= window.first
     ] or match.repetitions[-1:]
-    best = max(inside, key=lambda each: each.measured("weight"), default=None)
-    if best:
+    best = max(inside, key=lambda each: each.quality.weight, default=None)
+    if best is not None:
         usable = usable[np.isin(usable + window.first, samples_of(best)) & np.isfinite(window.phases[usable])]
     return best, [int(part[len(part) // 2]) for part in np.array_split(usable, FIGURES) if len(part)]
 
@@ -125,7 +128,7 @@ def plot_overlay(match: Match, window: Window) -> Html:
 
     def draw(figure: "Figure") -> None:
         axes, shifts = figure.subplots(), d.places(poses)
-        if repetition:
+        if repetition is not None:
             behind = aligned_reference(reference, repetition, poses, phases)
             shifts = d.places(np.stack([poses, behind]))
             d.draw_figures(axes, behind + shifts, MUTED, 4.5, alpha=0.4, label="reference")
@@ -134,7 +137,7 @@ def plot_overlay(match: Match, window: Window) -> Html:
         d.as_stage(axes, shifts, labels)
         axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
 
-    if not repetition:
+    if repetition is None:
         caption = "The person's last seconds, as the engine received them."
     elif reference.is_3d:
         caption = (
@@ -147,7 +150,9 @@ def plot_overlay(match: Match, window: Window) -> Html:
     return plot(draw, caption, (d.WIDE, 2.6))
 
 
-def plot_alignment(match: Match, window: Window, is_paper: bool) -> Html:
+def plot_alignment(match: Match, window: Window, measure: Measure) -> Html:
+    """The paper's costs are drawn as they are, and any others above each row's least."""
+    is_paper = measure is HOMOLOGY
     step = 1 / (PHASES if match.model.reference.cyclic else PHASES - 1)
     start, stop = window.times[0] - 0.5 / SAMPLE_RATE, window.times[-1] + 0.5 / SAMPLE_RATE
     costs = np.where(window.costs.any(axis=1, keepdims=True), window.costs, np.nan)
@@ -173,7 +178,7 @@ def plot_alignment(match: Match, window: Window, is_paper: bool) -> Html:
             image, pad=0.015, aspect=14, label="median deviation" if is_paper else "residual above the least"
         )
 
-    what = "PDM, the pose dissimilarity matrix" if is_paper else "The resection cost matrix"
+    what = "PDM, the pose dissimilarity matrix" if is_paper else f"The {measure.name} cost matrix"
     caption = (
         f"{what}: each pose transition against each of the {match.model.action} reference's. Dark is alike. "
         + "The white line is the DP path. " * bool(np.isfinite(window.phases).any())
@@ -183,7 +188,7 @@ def plot_alignment(match: Match, window: Window, is_paper: bool) -> Html:
 
 
 def mean_matrices(match: Match) -> tuple[Floats, Floats]:
-    return split_matrices(pool(np.array(match.matrices), match.repetitions))
+    return split_matrices(track_mean(match.matrices, match.records["quality"]["weight"]))
 
 
 def plot_matrices(match: Match) -> Html:
@@ -223,32 +228,32 @@ def plot_comparison(matches: Mapping[str, Match], caption: str) -> Html:
     return plot(draw, caption, (d.WIDE, 4.8))
 
 
-def plot_pushes(pushes: Pushes, classes: Sequence[str]) -> Html:
+def plot_attributions(shares: Attributions, classes: Sequence[str]) -> Html:
     from matplotlib.colors import LinearSegmentedColormap, to_rgba
 
-    toward, away = (d.class_colour(classes.index(label)) for label in (pushes.toward, pushes.away))
+    toward, away = (d.class_colour(classes.index(label)) for label in (shares.toward, shares.away))
     away = MUTED if away == toward else away
-    # Fading to nothing, so that no push is the colour of the paper, light or dark.
+    # Fading to nothing, so that zero is the colour of the paper, light or dark.
     stops: list[Any] = [(0, away), (0.5, to_rgba(away, 0)), (0.5, to_rgba(toward, 0)), (1, toward)]
-    shades = LinearSegmentedColormap.from_list("pushes", stops)
-    rows, totals = np.arange(len(pushes.parts)), pushes.totals
-    unseen = np.isnan(np.hstack([pushes.by_phase, pushes.lasting])).all(axis=1)
+    shades = LinearSegmentedColormap.from_list("attributions", stops)
+    rows, totals = np.arange(len(shares.parts)), shares.totals
+    unseen = np.isnan(np.hstack([shares.by_phase, shares.lasting])).all(axis=1)
     names = [
         part.replace("_", " ") + " (unseen)" * bool(gap)
-        for part, gap in zip(pushes.parts, unseen, strict=True)
+        for part, gap in zip(shares.parts, unseen, strict=True)
     ]
 
     def draw(figure: "Figure") -> None:
-        widths = (4, 1.7, 4) if pushes.lasting_names else (4, 5)
+        widths = (4, 1.7, 4) if shares.aspects else (4, 5)
         bars, *others, phases = figure.subplots(1, len(widths), width_ratios=widths, sharey=True)
         bars.barh(rows, totals, 0.7, color=[toward if total > 0 else away for total in totals])
         bars.axvline(0, color=MUTED, linewidth=0.8)
         reach = 1.1 * np.abs(totals).max() or 1
         bars.set(xlim=(-reach, reach), title="In all", yticks=rows, yticklabels=names)
-        bars.set_xlabel(f"← {d.clipped(pushes.away, 16)} | {d.clipped(pushes.toward, 16)} →")
+        bars.set_xlabel(f"← {d.clipped(shares.away, 16)} | {d.clipped(shares.toward, 16)} →")
         panels = [
-            (phases, pushes.by_phase, "By phase"),
-            *((axes, pushes.lasting, "Throughout") for axes in others),
+            (phases, shares.by_phase, "By phase"),
+            *((axes, shares.lasting, "Throughout") for axes in others),
         ]
         for axes, values, title in panels:
             most = float(np.abs(np.nan_to_num(values)).max()) or 1
@@ -260,11 +265,11 @@ def plot_pushes(pushes: Pushes, classes: Sequence[str]) -> Html:
             axes.tick_params(axis="y", length=0)
         phases.set_xlabel("phase")
         for axes in others:
-            count = len(pushes.lasting_names)
-            axes.set_xticks((np.arange(count) + 0.5) / count, pushes.lasting_names, fontsize=8)
+            count = len(shares.aspects)
+            axes.set_xticks((np.arange(count) + 0.5) / count, shares.aspects, fontsize=8)
 
     caption = (
-        f"What pushed the estimate. The bars add up to Fisher's score for {pushes.toward} over {pushes.away}, "
+        f"What pushed the estimate. The bars add up to Fisher's score for {shares.toward} over {shares.away}, "
         f"{totals.sum():+.2f}, and each row of cells adds up to its bar. "
         "Joints move together, so this shows how the model reckons, and not what any one joint proves."
     )

@@ -16,9 +16,9 @@ from streamstyle.learning.references import (
     mirror_image,
     single_motion,
 )
-from streamstyle.model.reference import Gate, Reference
 from streamstyle.pose.clip import Clip
 from streamstyle.pose.joints import ANKLE, HIP, SHOULDER, WRIST, Floats
+from streamstyle.reference import Gate, Reference
 
 Repetitions = list[tuple[Floats, float]]
 TRUNK = (SHOULDER, SHOULDER + 1, HIP, HIP + 1)

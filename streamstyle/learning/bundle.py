@@ -10,6 +10,7 @@ from streamstyle.formats.reading import read_clip
 from streamstyle.learning.actions import action_reference
 from streamstyle.learning.examples import load_examples
 from streamstyle.learning.training import train
+from streamstyle.measures import MEASURES
 from streamstyle.model.file import BUNDLED, save_model
 from streamstyle.model.model import Model
 from streamstyle.pose.clip import Clip
@@ -46,9 +47,7 @@ def adults_clips(data: Path, names: tuple[str, ...], action: str) -> dict[str, l
 def build(data: Path, action: str) -> list[Model]:
     reference = action_reference(action, adults_clips(data, REFERENCE_DATA[action], action))
     card = {"reference": {name: CREDITS[name] for name in REFERENCE_DATA[action]}}
-    models = [
-        Model(f"{action}-{measure}", measure, reference, card=card) for measure in ("resection", "homology")
-    ]
+    models = [Model(f"{action}-{measure}", measure, reference, card=card) for measure in MEASURES]
     if action not in TRAINING_DATA:
         return models
     examples = load_examples([data / name / "manifest.csv" for name in TRAINING_DATA[action]], "sex", action)

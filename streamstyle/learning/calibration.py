@@ -14,11 +14,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import softmax
 
+from streamstyle.classifiers.classifier import Classifier
 from streamstyle.errors import InputError
 from streamstyle.learning.fitting import assign_folds
 from streamstyle.learning.observations import Observations
-from streamstyle.learning.rescoring import Rescored, rescore
-from streamstyle.model.classifier import Classifier
 from streamstyle.model.model import Model
 from streamstyle.pose.joints import Floats, Integers
 
@@ -60,16 +59,18 @@ def mix_shares(mix: Mapping[str, float], classes: tuple[str, ...]) -> Floats:
     return np.asarray(shares / shares.sum())
 
 
-def showing_weights(site: Site, scored: Rescored, classes: tuple[str, ...]) -> tuple[Floats, Integers]:
-    """Weights that sum to 1, and the person of each showing. People count equally, and so do labelled classes."""
-    people = np.unique(site.people[scored.example], return_inverse=True)[1]
+def take_weights(
+    site: Site, examples: Integers, repetitions: Floats, classes: tuple[str, ...]
+) -> tuple[Floats, Integers]:
+    """Weights that sum to 1, and the person of each take. People count equally, and so do labelled classes."""
+    people = np.unique(site.people[examples], return_inverse=True)[1]
     if (count := len(set(people))) < MIN_PEOPLE:
         raise InputError(
             f"too few people: the action was found in {count}, and calibration needs {MIN_PEOPLE}, better 30 or more"
         )
-    weights = scored.repetitions / np.bincount(people, scored.repetitions)[people]
+    weights = repetitions / np.bincount(people, repetitions)[people]
     if site.labels is not None:
-        labels = site.labels[scored.example]
+        labels = site.labels[examples]
         for label, name in enumerate(classes):
             if (count := len(set(people[labels == label]))) < MIN_CLASS_PEOPLE:
                 raise InputError(
@@ -81,15 +82,17 @@ def showing_weights(site: Site, scored: Rescored, classes: tuple[str, ...]) -> t
 
 
 def estimate_shift(classifier: Classifier, offsets: Floats, weights: Floats, people: Integers) -> Floats:
-    """The mean of `offsets` (showings, D), shrunk. The discriminant's few directions are shrunk apart from the
+    """The mean of `offsets` (takes, D), shrunk. The discriminant's few directions are shrunk apart from the
     rest, since chance in the mix of classes adds noise only there."""
     mean = weights @ offsets
     errors = np.zeros((people.max() + 1, len(mean)))
     np.add.at(errors, people, weights[:, None] * (offsets - mean))
     # In whitened features the classes differ along `axes`, and noise is alike in all other directions.
-    root = np.linalg.cholesky(classifier.precision.astype(float))
+    root = np.linalg.cholesky(classifier.fda.precision.astype(float))
     mean, errors = mean @ root, errors @ root * np.sqrt(len(errors) / (len(errors) - 1))
-    axes = np.linalg.svd(classifier.class_means @ root, full_matrices=False)[2][: len(classifier.classes) - 1]
+    axes = np.linalg.svd(classifier.fda.class_means @ root, full_matrices=False)[2][
+        : len(classifier.classes) - 1
+    ]
     along, errors_along = mean @ axes.T @ axes, errors @ axes.T @ axes
     shift = np.zeros_like(mean)
     for part, noise in ((along, errors_along), (mean - along, errors - errors_along)):
@@ -101,7 +104,7 @@ def gain_factor(
     classifier: Classifier, fda: Floats, labels: Integers, weights: Floats, expected: float
 ) -> float:
     """The posterior mean of what the scores should be multiplied by. `weights` sum to the number of people."""
-    floor, classes = classifier.calibration.floor, len(classifier.classes)
+    floor, classes = classifier.confidence.floor, len(classifier.classes)
     scores = np.log(np.maximum(fda - floor / classes, 1e-7))
     shares = softmax(GAIN_FACTORS[:, None, None] * scores, axis=2)[:, np.arange(len(labels)), labels]
     likelihood = np.log(floor / classes + (1 - floor) * shares + 1e-12) @ weights
@@ -110,29 +113,31 @@ def gain_factor(
 
 def calibrate(model: Model, site: Site, mix: Mapping[str, float] | None = None) -> Model:
     """`model` adapted to the site. Without labels it needs `mix`, the share of each class among the people."""
-    classifier, before = classifier_of(model), rescore(model, site.observations)
-    weights, people = showing_weights(site, before, classifier.classes)
+    classifier = classifier_of(model)
+    examples, evidence, before = site.observations.score(classifier)
+    weights, people = take_weights(site, examples, evidence.repetitions, classifier.classes)
     expected: Floats
     if site.labels is None:
-        expected = mix_shares(mix or {}, classifier.classes) @ classifier.class_means
+        expected = mix_shares(mix or {}, classifier.classes) @ classifier.fda.class_means
     else:
-        expected = classifier.class_means[site.labels[before.example]]
-    shift = estimate_shift(classifier, before.features - expected, weights, people)
-    shifted = replace(classifier, mean=(classifier.mean + shift).astype(np.float32))
+        expected = classifier.fda.class_means[site.labels[examples]]
+    shift = estimate_shift(classifier, before.offsets - expected, weights, people)
+    shifted = replace(
+        classifier, fda=replace(classifier.fda, mean=(classifier.fda.mean + shift).astype(np.float32))
+    )
 
     factor = float(np.sqrt(weights @ before.trust))
     if site.labels is not None:
-        after = rescore(replace(model, classifier=shifted), site.observations)
-        labels = site.labels[after.example]
+        after, labels = shifted.score(evidence), site.labels[examples]
         factor = min(gain_factor(shifted, after.fda, labels, weights * (people.max() + 1), factor), 1.0)
-    calibration = classifier.calibration._replace(gain=classifier.calibration.gain * factor)
+    confidence = replace(classifier.confidence, gain=classifier.confidence.gain * factor)
     record = {
         "from": f"{model.name}@{model.hash}",
         "people": int(people.max()) + 1,
         "mix": None if site.labels is not None else dict(mix or {}),
         "gain_factor": round(factor, 3),
     }
-    adapted = replace(shifted, calibration=calibration)
+    adapted = replace(shifted, confidence=confidence)
     return replace(model, classifier=adapted, card={**model.card, "calibration": record})
 
 
@@ -149,8 +154,10 @@ def held_out_gain(model: Model, site: Site) -> tuple[float, float] | None:
         except InputError:
             return None
         for place, judge in enumerate((model, adapted)):
-            scored = rescore(judge, site.observations.of(np.flatnonzero(folds == fold)))
-            labels = site.labels[scored.example]
+            examples, _, scored = site.observations.of(np.flatnonzero(folds == fold)).score(
+                classifier_of(judge)
+            )
+            labels = site.labels[examples]
             right[place] += np.bincount(labels, scored.fda.argmax(axis=1) == labels, len(shown))
         shown += np.bincount(labels, minlength=len(shown))
     before, after = (right / shown).mean(axis=1).tolist()

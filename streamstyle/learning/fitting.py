@@ -2,30 +2,31 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
-from streamstyle.compiled import as_python
-from streamstyle.engine import state
+from streamstyle.classifiers.classifier import MAX_CLASSES, Classifier
+from streamstyle.classifiers.evidence import Evidence
+from streamstyle.classifiers.fda import Moments, filled, fit_discriminant
+from streamstyle.classifiers.pca import (
+    DIMENSIONS,
+    Eigenstyles,
+    balanced_points,
+    choose_dimensions,
+    principal_axes,
+)
+from streamstyle.classifiers.probability import Confidence, fit_confidence
+from streamstyle.classifiers.space import fit_space
 from streamstyle.errors import InputError
-from streamstyle.learning.eigenstyles import DIMENSIONS, balanced_points, choose_dimensions, fit_eigenstyles
 from streamstyle.learning.examples import Example
-from streamstyle.learning.features import filled, fit_reduction, fit_squash, transformed
-from streamstyle.learning.fisher import Moments, fit_discriminant, fit_sharpness
 from streamstyle.learning.observations import Observations
-from streamstyle.measures.paths import TERMS
-from streamstyle.measures.residuals import mirror_signs, path_coefficients
-from streamstyle.model.classifier import Calibration, Classifier
-from streamstyle.model.model import Measure, Styles
-from streamstyle.model.reference import Reference
-from streamstyle.model.scoring import MAX_CLASSES, trust
-from streamstyle.pose.joints import JOINTS, MIRROR, OPPOSITE, Floats, Integers
+from streamstyle.model.model import Styles
+from streamstyle.pose.joints import MIRROR, OPPOSITE, Floats, Integers
+from streamstyle.reference import Reference
 
 INNER_FOLDS = 5
 MIN_PEOPLE = 2  # of each class: one to train on while another is held out
 SHRINKAGES = (0.03, 0.1, 0.3, 1.0, 3.0)
-FAMILIAR_SHARE = 0.6  # of held-out showings keep full trust; in 3D training, half are of other trackers
 CALIBRATION_ROWS = 6000
 
 
@@ -62,7 +63,7 @@ def label_rows(observations: Observations, examples: Sequence[Example]) -> Label
         observations.example
     ]
     people = np.unique([example.person for example in examples], return_inverse=True)[1][observations.example]
-    quality, cells = observations.measured("weight").astype(float), people * len(classes) + labels
+    quality, cells = observations.rows["weight"].astype(float), people * len(classes) + labels
     return Labelled(classes, labels, people, quality / np.bincount(cells, quality)[cells])
 
 
@@ -74,49 +75,21 @@ def assign_folds(people: Integers, labels: Integers, folds: int, rng: np.random.
     return np.asarray(np.argsort(order)[inverse] % folds)
 
 
-class Pooled(NamedTuple):
-    """Each showing's evidence after each of its repetitions."""
-
-    features: Floats
-    repetitions: Integers
-    weight: Floats
-
-
-def running_means(features: Floats, observations: Observations) -> Pooled:
-    starts = np.searchsorted(observations.showing, observations.showing)
-    counts, weights = np.arange(len(starts)) - starts + 1, observations.measured("weight").copy()
-    sums = features * weights[:, None]
-    for count in range(2, counts.max() + 1):
-        rows = np.flatnonzero(counts == count)
-        sums[rows] += sums[rows - 1]
-        weights[rows] += weights[rows - 1]
-    return Pooled(sums / weights[:, None], counts, weights)
-
-
-def usual_distances(distances: Floats, weight: Floats) -> tuple[float, float]:
-    """a and b such that most held-out distances are under a + b / weight."""
-    design = np.column_stack([np.ones(len(weight)), 1 / weight])
-    relative = weight / (weight + np.median(weight))  # or the few feeblest rows would set the line
-    line = np.maximum(np.linalg.lstsq(design * relative[:, None], distances * relative)[0], 1e-6)
-    lasting, passing = line * np.quantile(distances / (design @ line), FAMILIAR_SHARE)
-    return float(lasting), float(passing)
-
-
 def cross_validate(
     parts: dict[int, Moments],
     whole: Moments,
-    pooled: Pooled,
+    evidence: Evidence,
     rows: Labelled,
     folds: Integers,
-) -> tuple[float, Calibration]:
-    """The shrinkage with the least held-out log loss, and its calibration."""
+) -> tuple[float, Confidence]:
+    """The shrinkage with the least held-out log loss, and the confidence that it earns."""
     others = {fold: whole.without(part) for fold, part in parts.items()}
     usable = [fold for fold, moments in others.items() if moments.weights.min() > 1e-3]
     if not usable:
         raise InputError("too few people: every class needs at least two who have no other class")
     kept = np.flatnonzero(np.isin(folds, usable))
     kept = kept[np.linspace(0, len(kept) - 1, min(len(kept), CALIBRATION_ROWS)).astype(int)]
-    features, counts, evidence = pooled.features[kept], pooled.repetitions[kept], pooled.weight[kept]
+    features, counts, quality = evidence.rows(kept)
     labels, folds = rows.labels[kept], folds[kept]
     cells = rows.people[kept] * len(rows.classes) + labels
     weights = 1 / np.bincount(cells)[cells]
@@ -127,28 +100,28 @@ def cross_validate(
         scores, distances = np.empty((len(kept), len(rows.classes))), np.empty(len(kept))
         for fold in usable:
             discriminant, held = fit_discriminant(others[fold], shrinkage), folds == fold
-            scores[held] = discriminant.scores(features[held])
-            distances[held] = discriminant.distances(features[held])
-        lasting, passing = usual_distances(distances, evidence)
-        scores *= as_python(trust)((lasting + passing / evidence) / (distances + 1e-9))[:, None]
-        gain, patience, floor, loss = fit_sharpness(scores, counts, labels, weights, len(set(rows.people)))
-        trials.append((loss, shrinkage, Calibration(gain, patience, floor, lasting, passing)))
+            offsets = discriminant.offsets(features[held])
+            scores[held] = discriminant.scores(offsets)
+            distances[held] = discriminant.distances(offsets) / features.shape[1]
+        loss, confidence = fit_confidence(
+            scores, distances, counts, quality, labels, weights, len(set(rows.people))
+        )
+        trials.append((loss, shrinkage, confidence))
     return min(trials)[1:]
 
 
 def fit_classifier(
     observations: Observations,
     examples: Sequence[Example],
-    measure: Measure,
     dimensions: int | None = None,
     pooled_points: bool = True,
     seed: int = 0,
 ) -> Classifier:
     """`dimensions` fixes the number of eigenstyles. Without `pooled_points` the k-NN holds single tracks."""
     rng, rows = np.random.default_rng(seed), label_rows(observations, examples)
-    centre, transform = (fit_reduction if measure == "homology" else fit_squash)(observations.features)
-    features = filled(transformed(observations.features, centre, transform))
-    pooled = running_means(features, observations)
+    space = fit_space(observations.rows["features"])
+    features = filled(space.apply(observations.rows["features"]))
+    evidence = observations.evidence(features)
 
     folds = assign_folds(rows.people, rows.labels, INNER_FOLDS, rng)
     parts = {
@@ -157,51 +130,32 @@ def fit_classifier(
         for held in [folds == fold]
     }
     whole = Moments(*(np.sum(part, axis=0) for part in zip(*parts.values(), strict=True)))
-    shrinkage, calibration = cross_validate(parts, whole, pooled, rows, folds)
-    mean, class_means, precision = fit_discriminant(whole, shrinkage)
+    shrinkage, confidence = cross_validate(parts, whole, evidence, rows, folds)
+    fda = fit_discriminant(whole, shrinkage)
 
-    last = np.append(np.diff(observations.showing) != 0, True)
-    tracks, labels, people = pooled.features[last] - mean, rows.labels[last], rows.people[last]
-    eigenstyles = fit_eigenstyles(tracks, dimensions or max(DIMENSIONS))
-    if dimensions is None:
-        eigenstyles = eigenstyles[
-            : choose_dimensions(tracks @ eigenstyles.T, labels, people, folds[last], rng)
-        ]
-    points, point_classes = balanced_points(tracks @ eigenstyles.T, labels, people, pooled_points, rng)
-    arrays = [array.astype(np.float32) for array in (mean, class_means, precision, eigenstyles, points)]
-    mean, class_means, precision, eigenstyles, points = arrays
-    return Classifier(
-        rows.classes,
-        centre,
-        transform,
-        mean,
-        class_means,
-        precision,
-        eigenstyles,
-        points,
-        point_classes,
-        calibration,
-    )
+    last = observations.last
+    tracks, labels, people = fda.offsets(evidence.features[last]), rows.labels[last], rows.people[last]
+    axes = principal_axes(tracks, dimensions or max(DIMENSIONS))
+    axes = axes[: dimensions or choose_dimensions(axes, tracks, labels, people, folds[last], rng)]
+    pca = Eigenstyles(axes, *balanced_points(tracks @ axes.T, labels, people, pooled_points, rng))
+    return Classifier(rows.classes, space, fda, pca, confidence)
 
 
 def fit_styles(observations: Observations, examples: Sequence[Example], reference: Reference) -> Styles:
     """Each class's mean motion. A camera shows only the part P of a 3D residual, so the mean lifted residual
     is divided by the mean P."""
     rows = label_rows(observations, examples)
-    shape = path_coefficients(reference.poses, reference.phases(len(reference.poses)), reference.cyclic)
     shapes, seconds = [], []
     for label in range(len(rows.classes)):
         own = rows.labels == label
         weights = rows.weights[own] / rows.weights[own].sum()
-        lifted = observations.rows[own, state.LOG_LIFTED : state.LOG_RAW]
-        mean = (weights @ np.nan_to_num(lifted) / (weights @ np.isfinite(lifted) + 1e-9)).reshape(
-            JOINTS, TERMS, 3
-        )
-        cameras = observations.rows[own, state.LOG_CAMERA : state.LOG_LIFTED].reshape(-1, 2, 3)
+        residuals, cameras = observations.rows["residual"][own], observations.rows["camera"][own]
+        seen = np.tensordot(weights, np.isfinite(residuals), 1)
+        mean = np.tensordot(weights, np.nan_to_num(residuals), 1) / (seen + 1e-9)
         shown = np.einsum("n,nia,nib->ab", weights, cameras, cameras)
         if reference.symmetric:
-            mean = (mean + mean[OPPOSITE] * mirror_signs(reference.cyclic)) / 2
+            mean = (mean + mean[OPPOSITE] * reference.mirror_signs) / 2
             shown = (shown + shown * np.outer(MIRROR, MIRROR)) / 2
-        shapes.append(shape + mean @ np.linalg.pinv(shown, rcond=0.1))
-        seconds.append(weights @ observations.measured("seconds")[own])
+        shapes.append(reference.coefficients + mean @ np.linalg.pinv(shown, rcond=0.1))
+        seconds.append(weights @ observations.rows["seconds"][own])
     return Styles(np.array(shapes, np.float32), np.array(seconds, np.float32))

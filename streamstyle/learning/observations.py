@@ -2,48 +2,31 @@
 
 import os
 import threading
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
-from streamstyle.engine import state
+from streamstyle.classifiers.classifier import Classifier, Scored
+from streamstyle.classifiers.evidence import Evidence, running_evidence
 from streamstyle.engine.engine import Engine
+from streamstyle.learning.augmentation import training_view
 from streamstyle.learning.examples import Example, Progress, no_progress
-from streamstyle.learning.trackers import TRAINING_TRACKERS, as_another_tracker
-from streamstyle.measures.residuals import WHOLE_BODY_FEATURES
+from streamstyle.measures import MEASURES
 from streamstyle.model.model import Model
-from streamstyle.pose.cameras import View, film
 from streamstyle.pose.clip import Clip
-from streamstyle.pose.joints import ANKLE, HEAD, SHOULDER, Floats, Integers
+from streamstyle.pose.joints import JOINTS, Floats, Integers
+from streamstyle.reference import TERMS
+from streamstyle.repetitions.repetition import Repetition, Repetitions
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
-NOISE = 0.003  # of the head-to-ankle distance; the jitter of a good tracker
-TRACKER_BIAS = 0.003  # standing lengths by which two video trackers' path coefficients differ on one walk
-HEAD_OVER_SHOULDER = 1.18  # their distances from the ankle
 MIN_FILMED_SECONDS = 40.0  # short clips get more cameras, up to MAX_EXTRA times as many
 MAX_EXTRA = 3
 JOBS_AT_ONCE = 16
-
-
-def body_height(joints: Floats) -> float:
-    """The median head-to-ankle distance in a 2D clip, judged from the shoulders if it has no head."""
-    ankles = (joints[:, ANKLE] + joints[:, ANKLE + 1]) / 2
-    for top, factor in ((joints[:, HEAD], 1.0), (joints[:, SHOULDER], HEAD_OVER_SHOULDER)):
-        distances = np.hypot(*(top - ankles).T)
-        if np.isfinite(distances).any():
-            return factor * float(np.median(distances[np.isfinite(distances)]))
-    return 0.0
-
-
-def with_noise(clip: Clip, rng: np.random.Generator, share: float = NOISE) -> Clip:
-    noise = rng.standard_normal(clip.joints.shape, np.float32) * np.float32(share * body_height(clip.joints))
-    return replace(clip, joints=clip.joints + noise)
 
 
 def on_engines(
@@ -66,79 +49,93 @@ def on_engines(
         pool.shutdown(cancel_futures=True)
 
 
+def aligning_engine(model: Model) -> Engine:
+    """An engine that only finds the model's repetitions, and keeps them."""
+    return Engine([replace(model, classifier=None, styles=None)], rate=1e-3, keep_repetitions=True)
+
+
+def main_repetitions(engine: Engine, clip: Clip) -> Repetitions:
+    """Those of the track that repeats the action most: the clip's label is that person's."""
+    engine.classify(clip)
+    return max(engine.take_repetitions().values(), key=len, default=Repetition.zeros(0))
+
+
+def summarise(repetitions: Repetitions, model: Model) -> Any:
+    """A record for each repetition, with only what training needs of it."""
+    features, fit = model.feature_set.extract(repetitions), repetitions["fit"]
+    kinds = [("features", "f4", features.shape[1:]), ("weight", "f4"), ("seconds", "f4")]
+    rows = np.empty(len(features), [*kinds, ("camera", "f4", (2, 3)), ("residual", "f4", (JOINTS, TERMS, 3))])
+    rows["features"], rows["camera"], rows["residual"] = features, fit["camera"], fit["residual"]
+    rows["weight"], rows["seconds"] = repetitions["quality"]["weight"], repetitions["stretch"]["seconds"]
+    return rows
+
+
 @dataclass(frozen=True)
 class Observations:
-    """A row for each repetition. The rows of one showing (one clip through one camera) are adjacent, in order."""
+    """A row for each repetition. The rows of one *take* (one clip through one camera) are adjacent, in order."""
 
-    rows: Floats  # as the engine logs them
-    showing: Integers
+    rows: Any  # from `summarise`
+    take: Integers
     example: Integers
 
-    @property
-    def features(self) -> Floats:
-        return self.rows[:, state.LOG_RAW :]
+    @classmethod
+    def of_takes(cls, takes: Sequence[Any], examples: Sequence[int], model: Model) -> "Observations":
+        """From each take's rows and example."""
+        take = np.repeat(np.arange(len(takes)), [len(rows) for rows in takes])
+        rows = np.concatenate([summarise(Repetition.zeros(0), model), *takes])
+        return cls(rows, take, np.array(examples, int)[take])
 
-    def measured(self, name: str) -> Floats:
-        return self.rows[:, state.LOGGED.index(name)]
+    @property
+    def last(self) -> Integers:
+        """The last row of each take."""
+        return np.flatnonzero(np.diff(self.take, append=-1))
 
     def of(self, examples: Sequence[int] | Integers) -> "Observations":
-        kept = np.isin(self.example, examples)
-        return Observations(self.rows[kept], self.showing[kept], self.example[kept])
+        kept = np.flatnonzero(np.isin(self.example, examples))
+        return Observations(self.rows.take(kept), self.take[kept], self.example[kept])
 
+    def evidence(self, features: Floats) -> Evidence:
+        """Each take's evidence after each of its repetitions, given a row of features for each."""
+        return running_evidence(self.take, features, self.rows["weight"])
 
-def main_repetitions(engine: Engine, clip: Clip) -> list[Floats]:
-    """The log rows of the track that repeats the action most: the clip's label is that person's."""
-    engine.classify(clip)
-    found, engine.repetitions = engine.repetitions, []
-    main = Counter(repetition.track for repetition in found).most_common(1)
-    return [repetition.row for repetition in found if repetition.track == main[0][0]]
-
-
-def training_view(clip: Clip, camera: int, cameras: int, altered: bool, rng: np.random.Generator) -> Clip:
-    """A 3D clip from one of several cameras spread around it; a 2D clip as it is."""
-    if not clip.is_3d:
-        return clip
-    if altered:
-        clip = as_another_tracker(clip, rng, TRAINING_TRACKERS)
-    view = replace(View.random(rng), azimuth=360 * (camera + rng.uniform()) / cameras)
-    return with_noise(film(clip, view), rng)
+    def score(self, classifier: Classifier) -> tuple[Integers, Evidence, Scored]:
+        """Each take's example, evidence and scores, as the engine would have them after its last repetition."""
+        evidence = self.evidence(classifier.space.apply(self.rows["features"])).rows(self.last)
+        return self.example[self.last], evidence, classifier.score(evidence)
 
 
 def observe(
     examples: Sequence[Example],
     model: Model,
-    cameras: int = 8,
     other_trackers: bool = True,
     seed: int = 0,
     progress: Progress = no_progress,
 ) -> Observations:
     """Align every example to the model's reference. A 2D clip is shown once, as it is.
 
-    A 3D clip is shown through `cameras` random cameras spread around it, and with `other_trackers` every second
-    one sees its joints as some other tracker would place them.
+    A 3D clip is shown through random cameras spread around it, and with `other_trackers` every second one sees its
+    joints as some other tracker would place them.
     """
+    cameras, feature_set = MEASURES[model.measure].training_views, model.feature_set
+    tracker_error = np.zeros(len(feature_set.features))
+    for family in feature_set.families:
+        tracker_error[feature_set.columns[family.name]] = family.tracker_error
 
     def count(clip: Clip) -> int:
         extra = MIN_FILMED_SECONDS / max(float(np.ptp(clip.times)) * cameras, 1.0)
         return cameras * int(np.clip(np.ceil(extra), 1, MAX_EXTRA)) if clip.is_3d else 1
 
-    def show(engine: Engine, job: tuple[int, int, int]) -> list[Floats]:
+    def show(engine: Engine, job: tuple[int, int, int]) -> Any:
         index, camera, total = job
         clip, rng = examples[index].clip, np.random.default_rng([seed, index, camera])
-        altered = clip.is_3d and other_trackers and (camera + index) % 2
-        rows = main_repetitions(engine, training_view(clip, camera, total, bool(altered), rng))
-        if altered and rows and model.measure == "resection":
-            bias = rng.normal(0, TRACKER_BIAS, len(rows[0]) - state.LOG_RAW - WHOLE_BODY_FEATURES)
-            for row in rows:
-                paths = row[state.LOG_RAW : -WHOLE_BODY_FEATURES]
-                paths += bias * (paths != 0)  # symmetry makes some features zero for everyone
+        altered = clip.is_3d and other_trackers and (camera + index) % 2 == 1
+        rows = summarise(main_repetitions(engine, training_view(clip, camera, total, altered, rng)), model)
+        if altered:
+            # Symmetry makes some features zero for everyone.
+            rows["features"] += rng.normal(0, tracker_error) * (rows["features"] != 0)
         return rows
 
     counts = [count(example.clip) for example in examples]
     jobs = [(index, camera, total) for index, total in enumerate(counts) for camera in range(total)]
-    bare = replace(model, classifier=None, styles=None)
-    results = on_engines(lambda: Engine([bare], rate=1e-3, keep_repetitions=True), show, jobs)
-    found = list(progress(results, "Aligning clips", len(jobs)))
-    showing = np.repeat(np.arange(len(jobs)), [len(rows) for rows in found])
-    rows = np.array([row for rows in found for row in rows] or np.empty((0, state.LOG_RAW)), np.float32)
-    return Observations(rows, showing, np.array([job[0] for job in jobs], int)[showing])
+    takes = progress(on_engines(lambda: aligning_engine(model), show, jobs), "Aligning clips", len(jobs))
+    return Observations.of_takes(list(takes), [job[0] for job in jobs], model)

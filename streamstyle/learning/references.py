@@ -9,10 +9,10 @@ from scipy.ndimage import gaussian_filter1d, uniform_filter1d
 
 from streamstyle.errors import InputError
 from streamstyle.model.checks import LONGEST_REFERENCE, SHORTEST_REFERENCE
-from streamstyle.model.reference import Gate, Reference
 from streamstyle.pose.cameras import leftward
 from streamstyle.pose.clip import Clip
 from streamstyle.pose.joints import ANKLE, HIP, JOINT_NAMES, KNEE, MIRROR, OPPOSITE, SHOULDER, Floats
+from streamstyle.reference import Gate, Reference
 
 POSES = 64  # in a stored reference
 HEADING_SECONDS = 0.5  # smoothing of the way the person faces, so that the trunk's twist stays in the motion

@@ -1,20 +1,16 @@
 """The tracks of a site, gathered for calibration from labelled clips or from streams of anybody."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from streamstyle.engine.engine import Engine
-from streamstyle.engine.state import LOG_RAW
 from streamstyle.errors import InputError
 from streamstyle.learning.calibration import Site
 from streamstyle.learning.examples import Example, Progress, no_progress
-from streamstyle.learning.observations import Observations, observe
-from streamstyle.learning.training import CAMERAS
+from streamstyle.learning.observations import Observations, aligning_engine, observe, summarise
 from streamstyle.messages import Frame
 from streamstyle.model.model import Model
-from streamstyle.pose.joints import Floats
 
 BATCH_FRAMES = 512
 MAX_TRACKS = 2000  # more would not move the mean, and a recording may be longer than memory
@@ -32,7 +28,7 @@ def site_of_examples(
                 f"the label {unknown[0]!r} is not one of {model.name}'s classes ({', '.join(model.classes)})"
             )
         labels = np.array([model.classes.index(example.label) for example in examples], int)
-    observations = observe(examples, model, CAMERAS[model.measure], other_trackers=False, progress=progress)
+    observations = observe(examples, model, other_trackers=False, progress=progress)
     return Site(
         observations, np.unique([example.person for example in examples], return_inverse=True)[1], labels
     )
@@ -40,15 +36,12 @@ def site_of_examples(
 
 def site_of_streams(frames: Iterable[tuple[str, Frame]], model: Model) -> Site:
     """Every track in which the action is found, each taken for a different person."""
-    engine = Engine([replace(model, classifier=None, styles=None)], rate=1e-3, keep_repetitions=True)
-    tracks: dict[tuple[str, str], list[Floats]] = {}
+    engine, tracks = aligning_engine(model), dict[tuple[str, str], Any]()
 
     def collect() -> None:
-        for repetition in engine.repetitions:
-            rows = tracks.setdefault((repetition.source, repetition.track), [])
-            if len(rows) < MAX_TRACK_REPETITIONS:
-                rows.append(repetition.row)
-        engine.repetitions.clear()
+        for key, repetitions in engine.take_repetitions().items():
+            rows = summarise(repetitions, model)
+            tracks[key] = np.concatenate([tracks.get(key, rows[:0]), rows])[:MAX_TRACK_REPETITIONS]
 
     for count, (source, frame) in enumerate(frames, 1):
         engine.push(source, frame)
@@ -59,6 +52,4 @@ def site_of_streams(frames: Iterable[tuple[str, Frame]], model: Model) -> Site:
                 break
     engine.close()
     collect()
-    owners = np.repeat(np.arange(len(tracks)), list(map(len, tracks.values())))
-    rows = np.array([row for own in tracks.values() for row in own] or np.empty((0, LOG_RAW)), np.float32)
-    return Site(Observations(rows, owners, owners), np.arange(len(tracks)))
+    return Site(Observations.of_takes([*tracks.values()], range(len(tracks)), model), np.arange(len(tracks)))

@@ -12,15 +12,12 @@ from streamstyle.learning.fitting import check_classes, fit_classifier, fit_styl
 from streamstyle.learning.observations import Observations, observe
 from streamstyle.model.checks import check_model
 from streamstyle.model.file import bundled_names, load_model
-from streamstyle.model.model import Measure, Model
-from streamstyle.model.reference import Reference
-
-# Homology costs far more a frame, and its features fill twenty times the memory.
-CAMERAS = {"resection": 8, "homology": 4}
+from streamstyle.model.model import Model
+from streamstyle.reference import Reference
 
 
 def untrained_model(
-    action: str, measure: Measure, reference: Reference | None = None, name: str = "model"
+    action: str, measure: str, reference: Reference | None = None, name: str = "model"
 ) -> Model:
     """A model with no classifier yet, on the user's reference or the action's bundled one."""
     card = {}
@@ -42,7 +39,7 @@ def observe_for_training(
     examples: Sequence[Example], model: Model, seed: int = 0, progress: Progress = no_progress
 ) -> Observations:
     check_classes(examples)
-    observations = observe(examples, model, CAMERAS[model.measure], seed=seed, progress=progress)
+    observations = observe(examples, model, seed=seed, progress=progress)
     found = {examples[index].label for index in np.unique(observations.example)}
     if lost := sorted({example.label for example in examples} - found):
         which = f"any of the {len(examples)} clips" if not found else f"any clip of the class {lost[0]!r}"
@@ -55,7 +52,7 @@ def observe_for_training(
 
 def fit_model(model: Model, observations: Observations, examples: Sequence[Example], seed: int = 0) -> Model:
     """`model` with a classifier for the examples that `observations` covers."""
-    classifier = fit_classifier(observations, examples, model.measure, seed=seed)
+    classifier = fit_classifier(observations, examples, seed=seed)
     styles = fit_styles(observations, examples, model.reference) if model.reference.is_3d else None
     used = [examples[index] for index in np.unique(observations.example)]
     people = Counter(label for label, _ in {(example.label, example.person) for example in used})

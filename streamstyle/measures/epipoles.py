@@ -9,84 +9,80 @@ import math
 import numpy as np
 
 from streamstyle.alignment import PHASES
-from streamstyle.compiled import Fields, Record, kernel, step
-from streamstyle.pose.joints import HIP, JOINTS
+from streamstyle.compiled import Record, field, inline, kernel, local_array
+from streamstyle.pose.joints import HIP, JOINTS, Floats
+from streamstyle.pose.sampling import Transition
 
 POINTS = np.array([joint for joint in range(JOINTS) if joint not in (HIP, HIP + 1)])  # the paper's eleven
 POINT_COUNT = len(POINTS)
 SQUARINGS = 11  # separates eigenvalues that differ by 1%
 RIDGE = 1e-9
 
-EPIPOLE_TABLE: Fields = [("plane", "f4", (2, POINT_COUNT, 2, PHASES))]
-EPIPOLE_WORK: Fields = [
-    ("points", "f4", (2, POINT_COUNT, 2)),
-    ("stacked", "f4", (2, POINT_COUNT, 4, PHASES)),
-    ("scatter", "f8", (4, 4, PHASES)),
-    ("factor", "f8", (PHASES,)),
-    ("normal", "f4", (4, PHASES)),
-    ("across", "f4", (2, POINT_COUNT, PHASES)),
-    ("reference_across", "f4", (2, POINT_COUNT, PHASES)),
-]
+
+class Epipolar(Record):
+    """An observed transition's points, and each one's distance across the epipolar lines of either image."""
+
+    points: Floats = field("f4", 2, POINT_COUNT, 2)
+    across: Floats = field("f4", 2, POINT_COUNT, PHASES)
+    reference_across: Floats = field("f4", 2, POINT_COUNT, PHASES)
 
 
-@kernel
-def centre_points(work: Record) -> None:
+@inline
+def centre_points(transition: Transition, points: Floats) -> None:
     """The eleven points, each pose centred and the pair at an RMS radius of 1. Missing ones are NaN."""
     squares = total = 0.0
     for pose in range(2):
         for axis in range(2):
             count = centre = 0.0
             for joint in POINTS:
-                count += work.visible[joint]
-                centre += work.pair[pose, joint, axis]
+                count += float(transition.visible[joint])
+                centre += transition.pair[pose, joint, axis]
             for point in range(POINT_COUNT):
-                seen = work.visible[POINTS[point]] > 0
-                value = work.pair[pose, POINTS[point], axis] - centre / count if seen else math.nan
-                work.points[pose, point, axis] = value
+                seen = transition.visible[POINTS[point]] > 0
+                value = transition.pair[pose, POINTS[point], axis] - centre / count if seen else math.nan
+                points[pose, point, axis] = value
                 squares += value * value if seen else 0.0
             total += count / 2
     scale = math.sqrt(total / max(squares, 1e-12))
     for pose in range(2):
         for point in range(POINT_COUNT):
-            work.points[pose, point, 0] *= scale
-            work.points[pose, point, 1] *= scale
+            points[pose, point, 0] *= scale
+            points[pose, point, 1] *= scale
 
 
-@kernel
-def stack_pairs(table: Record, work: Record, pose: int) -> None:
+@inline
+def stack_pairs(points: Floats, visible: Floats, reference: Floats, stacked: Floats) -> None:
     """(x, y, x', y') of each point, the reference centred on the points that are seen. Missing ones are 0."""
     count = np.float32(0)
     for joint in POINTS:
-        count += work.visible[joint]
+        count += np.float32(visible[joint])
+    centre = local_array((PHASES,), np.float32)
     for axis in range(2):
-        centre = work.normal[axis]
         for phase in range(PHASES):
             centre[phase] = 0
         for point in range(POINT_COUNT):
-            share = work.visible[POINTS[point]] / max(count, np.float32(1))
+            share = visible[POINTS[point]] / max(count, np.float32(1))
             for phase in range(PHASES):
-                centre[phase] += share * table.plane[pose, point, axis, phase]
+                centre[phase] += share * reference[point, axis, phase]
         for point in range(POINT_COUNT):
-            seen = work.visible[POINTS[point]]
-            value = work.points[pose, point, axis] if seen else np.float32(0)
+            seen = visible[POINTS[point]]
+            value = points[point, axis] if seen else np.float32(0)
             for phase in range(PHASES):
-                work.stacked[pose, point, axis, phase] = value
-                work.stacked[pose, point, 2 + axis, phase] = seen * (
-                    table.plane[pose, point, axis, phase] - centre[phase]
-                )
+                stacked[point, axis, phase] = value
+                stacked[point, 2 + axis, phase] = seen * (reference[point, axis, phase] - centre[phase])
 
 
-@kernel
-def invert_scatter(work: Record) -> None:
+@inline
+def invert_scatter(stacked: Floats, matrix: Floats) -> None:
     """Build S + ridge and invert it in place by Gauss-Jordan elimination."""
-    matrix, factor = work.scatter, work.factor
+    factor = local_array((PHASES,), np.float64)
     for a in range(4):
         for b in range(a + 1):
             for phase in range(PHASES):
                 factor[phase] = RIDGE if a == b else 0.0
             for pose in range(2):
                 for point in range(POINT_COUNT):
-                    values = work.stacked[pose, point]
+                    values = stacked[pose, point]
                     for phase in range(PHASES):
                         factor[phase] += np.float64(values[a, phase]) * values[b, phase]
             for phase in range(PHASES):
@@ -106,9 +102,9 @@ def invert_scatter(work: Record) -> None:
                         matrix[a, b, phase] -= factor[phase] * matrix[pivot, b, phase]
 
 
-@kernel
-def square_repeatedly(work: Record) -> None:
-    matrix = work.scatter
+@inline
+def square_repeatedly(matrix: Floats) -> None:
+    """Raise each phase's matrix to a high power, up to scale. Only the upper half is kept."""
     for _ in range(SQUARINGS):
         for phase in range(PHASES):
             a, b, c, d = matrix[0, 0, phase], matrix[0, 1, phase], matrix[0, 2, phase], matrix[0, 3, phase]
@@ -127,15 +123,16 @@ def square_repeatedly(work: Record) -> None:
             matrix[3, 3, phase] = scale * (d * d + g * g + i * i + j * j)
 
 
-@step
-def find_epipolar_coordinates(table: Record, work: Record) -> None:
-    """Fill `across` and `reference_across`: each point's distance across the epipolar lines of its image."""
-    centre_points(work)
+@kernel
+def find_epipolar_geometry(reference: Floats, transition: Transition, geometry: Epipolar) -> None:
+    """Between a transition and each of the reference's, which are (2, POINT_COUNT, 2, PHASES)."""
+    stacked = local_array((2, POINT_COUNT, 4, PHASES), np.float32)
+    matrix, normal = local_array((4, 4, PHASES), np.float64), local_array((4, PHASES), np.float32)
+    centre_points(transition, geometry.points)
     for pose in range(2):
-        stack_pairs(table, work, pose)
-    invert_scatter(work)
-    square_repeatedly(work)
-    matrix, normal = work.scatter, work.normal
+        stack_pairs(geometry.points[pose], transition.visible, reference[pose], stacked[pose])
+    invert_scatter(stacked, matrix)
+    square_repeatedly(matrix)
     for phase in range(PHASES):
         # The matrix is now n n', upper half only; its largest column is the most exact multiple of n.
         column = 0
@@ -149,11 +146,11 @@ def find_epipolar_coordinates(table: Record, work: Record) -> None:
             normal[a, phase], normal[a + 1, phase] = x / length, y / length
     for pose in range(2):
         for point in range(POINT_COUNT):
-            values = work.stacked[pose, point]
+            values = stacked[pose, point]
             for phase in range(PHASES):
-                work.across[pose, point, phase] = (
+                geometry.across[pose, point, phase] = (
                     normal[0, phase] * values[0, phase] + normal[1, phase] * values[1, phase]
                 )
-                work.reference_across[pose, point, phase] = (
+                geometry.reference_across[pose, point, phase] = (
                     normal[2, phase] * values[2, phase] + normal[3, phase] * values[3, phase]
                 )

@@ -12,13 +12,17 @@ H1 H2^-1 are 1 and those of m1 m2^-1, the roots of a quadratic.
 
 import math
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
 from streamstyle.alignment import PHASES
-from streamstyle.compiled import Fields, Record, inline, kernel
-from streamstyle.measures.epipoles import EPIPOLE_TABLE, EPIPOLE_WORK, POINTS, find_epipolar_coordinates
-from streamstyle.pose.joints import Floats
+from streamstyle.compiled import Record, field, inline, kernel, local, local_array
+from streamstyle.measures.epipoles import POINT_COUNT, POINTS, Epipolar, find_epipolar_geometry
+from streamstyle.measures.measure import CostRow, Measure
+from streamstyle.pose.joints import Floats, Integers
+from streamstyle.pose.sampling import Transition
+from streamstyle.reference import flatten
 
 TRIPLETS = np.array(list(combinations(range(len(POINTS)), 3)))
 TRIPLET_COUNT = len(TRIPLETS)
@@ -31,25 +35,25 @@ MASKED = np.float32(16)  # above any squared deviation, which is at most 4
 MASKED_BITS = int(MASKED.view(np.int32))
 ONE, HALF = np.float32(1), np.float32(0.5)
 
-HOMOLOGY_TABLE: Fields = [*EPIPOLE_TABLE, ("areas", "f4", (TRIPLET_COUNT, 2, PHASES))]
-HOMOLOGY_WORK: Fields = [
-    *EPIPOLE_WORK,
-    ("squared_deviations", "f4", (TRIPLET_COUNT, PHASES)),
-    ("triplet_row", "f4", (PHASES,)),
-    ("usable", "i4", (PHASES,)),
-    ("below", "i4", (PHASES,)),
-    ("median_bits", "i4", (PHASES,)),
-]
+
+class Table(Record):
+    plane: Floats = field("f4", 2, POINT_COUNT, 2, PHASES)
+    areas: Floats = field("f4", TRIPLET_COUNT, 2, PHASES)
 
 
-def fill_homology_table(table: Record, transitions: Floats) -> None:
-    """transitions: (PHASES, 2, 13, 2)."""
-    points = transitions[:, :, POINTS]
+class Deviations(Record):
+    squared: Floats = field("f4", TRIPLET_COUNT, PHASES)  # MASKED where a triplet is degenerate or unseen
+
+
+def make_table(transitions: Floats) -> Any:
+    """The reference's (PHASES, 2, 13, 2 or 3) transitions, laid out for `cost_row`."""
+    table, points = Table.zeros(1), flatten(transitions)[:, :, POINTS]
     points = points - points.mean(axis=2, keepdims=True)
     points /= np.sqrt(np.mean(np.sum(points**2, axis=3, keepdims=True), axis=(1, 2), keepdims=True))
     table["plane"] = points.transpose(1, 2, 3, 0)
     a, b = (points[:, :, TRIPLETS[:, corner]] - points[:, :, TRIPLETS[:, 0]] for corner in (1, 2))
     table["areas"] = (a[..., 0] * b[..., 1] - a[..., 1] * b[..., 0]).T
+    return table
 
 
 @inline
@@ -61,12 +65,19 @@ def twice_area(points: Floats, i: int, j: int, k: int) -> np.float32:
 
 @inline
 def pencil_map(
-    work: Record, pose: int, i: int, j: int, k: int, phase: int, area: np.float32, reference_area: np.float32
+    geometry: Epipolar,
+    pose: int,
+    i: int,
+    j: int,
+    k: int,
+    phase: int,
+    area: np.float32,
+    reference_area: np.float32,
 ) -> tuple[np.float32, np.float32, np.float32, np.float32, bool]:
     """The block m, row by row, and whether the triplet is sound in this pose."""
-    ui, uj, uk = work.across[pose, i, phase], work.across[pose, j, phase], work.across[pose, k, phase]
-    vi, vj = work.reference_across[pose, i, phase], work.reference_across[pose, j, phase]
-    vk = work.reference_across[pose, k, phase]
+    own, other = geometry.across, geometry.reference_across
+    ui, uj, uk = own[pose, i, phase], own[pose, j, phase], own[pose, k, phase]
+    vi, vj, vk = other[pose, i, phase], other[pose, j, phase], other[pose, k, phase]
     apart = min(abs(ui - uj), abs(uj - uk), abs(uk - ui), abs(vi - vj), abs(vj - vk), abs(vk - vi))
     scale = area / (reference_area * (ui - uj) * (uj - uk) * (uk - ui))
     di, dj = scale * (vj - vk) * (uk - ui), scale * (vk - vi) * (uj - uk)
@@ -90,58 +101,78 @@ def closest_pair(half_trace: np.float32, determinant: np.float32) -> np.float32:
 
 
 @kernel
-def triplet_deviations(table: Record, work: Record) -> None:
+def triplet_deviations(table: Table, transition: Transition, deviations: Deviations) -> None:
+    """Every triplet's deviation from every phase of the reference."""
+    geometry = local(Epipolar)
+    find_epipolar_geometry(table.plane, transition, geometry)
+    row = local_array((PHASES,), np.float32)  # apart from the inputs, so that the loop is vectorised
     for triplet in range(TRIPLET_COUNT):
         i, j, k = TRIPLETS[triplet, 0], TRIPLETS[triplet, 1], TRIPLETS[triplet, 2]
-        first, second = twice_area(work.points[0], i, j, k), twice_area(work.points[1], i, j, k)
+        first, second = twice_area(geometry.points[0], i, j, k), twice_area(geometry.points[1], i, j, k)
         # A missing joint is NaN, which fails this test too.
         whole = abs(first) > MIN_AREA and abs(second) > MIN_AREA
         for phase in range(PHASES):
-            a, b, c, d, sound = pencil_map(work, 0, i, j, k, phase, first, table.areas[triplet, 0, phase])
-            e, f, g, h, also = pencil_map(work, 1, i, j, k, phase, second, table.areas[triplet, 1, phase])
+            a, b, c, d, sound = pencil_map(geometry, 0, i, j, k, phase, first, table.areas[triplet, 0, phase])
+            e, f, g, h, also = pencil_map(geometry, 1, i, j, k, phase, second, table.areas[triplet, 1, phase])
             inverse = ONE / (e * h - f * g)
             squared = closest_pair(
                 HALF * (a * h - b * g - c * f + d * e) * inverse, (a * d - b * c) * inverse
             )
-            work.triplet_row[phase] = squared if whole & sound & also & (squared < MASKED) else MASKED
+            row[phase] = squared if whole & sound & also & (squared < MASKED) else MASKED
         for phase in range(PHASES):
-            work.squared_deviations[triplet, phase] = work.triplet_row[phase]
+            deviations.squared[triplet, phase] = row[phase]
 
 
-@kernel
-def count_below(work: Record) -> None:
-    """How many triplets lie under `median_bits`. Floats that are not negative sort as their bits do."""
-    bits = work.squared_deviations.view(np.int32)
+@inline
+def count_below(bits: Integers, limits: Integers, counts: Integers) -> None:
+    """For each phase, how many triplets lie under its limit."""
     for phase in range(PHASES):
-        work.below[phase] = 0
+        counts[phase] = 0
     for triplet in range(0, TRIPLET_COUNT, 5):
         for phase in range(PHASES):
-            count = work.below[phase]
+            count = counts[phase]
             for offset in range(5):
-                count = np.int32(count + (bits[triplet + offset, phase] < work.median_bits[phase]))
-            work.below[phase] = count
+                count = np.int32(count + (bits[triplet + offset, phase] < limits[phase]))
+            counts[phase] = count
 
 
 @kernel
-def homology_costs(table: Record, work: Record) -> None:
-    """Fill `work.costs` and `work.squared_deviations` for the transition in `work.pair`."""
-    find_epipolar_coordinates(table, work)
-    triplet_deviations(table, work)
+def median_deviations(deviations: Deviations, row: CostRow) -> None:
+    """Each phase's lower median; all zero if some phase has too few triplets.
+
+    Floats that are not negative sort as their bits do, so all medians are found at once, a bit at a time.
+    """
+    bits, median = deviations.squared.view(np.int32), local_array((PHASES,), np.int32)
+    usable, below = local_array((PHASES,), np.int32), local_array((PHASES,), np.int32)
     for phase in range(PHASES):
-        work.median_bits[phase] = MASKED_BITS
-    count_below(work)
+        median[phase] = MASKED_BITS
+    count_below(bits, median, usable)
     fewest = TRIPLET_COUNT
     for phase in range(PHASES):
-        work.usable[phase], work.median_bits[phase] = work.below[phase], 0
-        fewest = min(fewest, work.below[phase])
-    # Every phase's (lower) median at once, a bit at a time; the last 8 bits are below float32's error here.
-    for bit in range(30, 7, -1):
+        median[phase], fewest = 0, min(fewest, usable[phase])
+    for bit in range(30, 7, -1):  # the last 8 bits are below float32's error here
         for phase in range(PHASES):
-            work.median_bits[phase] += 1 << bit
-        count_below(work)
+            median[phase] += 1 << bit
+        count_below(bits, median, below)
         for phase in range(PHASES):
-            if 2 * work.below[phase] >= work.usable[phase]:
-                work.median_bits[phase] -= 1 << bit
-    medians = work.median_bits.view(np.float32)
+            if 2 * below[phase] >= usable[phase]:
+                median[phase] -= 1 << bit
+    squared = median.view(np.float32)
     for phase in range(PHASES):
-        work.costs[phase] = math.sqrt(medians[phase]) if fewest >= MIN_TRIPLETS else 0
+        row.costs[phase] = math.sqrt(squared[phase]) if fewest >= MIN_TRIPLETS else 0
+
+
+def cost_row(table: Table, transition: Transition, row: CostRow) -> None:
+    deviations = local(Deviations)
+    triplet_deviations(table, transition, deviations)
+    median_deviations(deviations, row)
+
+
+HOMOLOGY = Measure(
+    name="homology",
+    make_table=make_table,
+    cost_row=cost_row,
+    features=("matrices",),
+    path_cost_power=0.4,  # its cost rows are noisy, so a true path stands out less
+    training_views=4,  # it costs far more a frame, and its features fill twenty times the memory
+)

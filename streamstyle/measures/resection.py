@@ -6,53 +6,58 @@ Every loop runs over the reference's phases innermost, so that it is vectorised.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
 from streamstyle.alignment import PHASES
-from streamstyle.compiled import Fields, Record, kernel
+from streamstyle.compiled import Record, field, inline, local_array
+from streamstyle.measures.measure import CostRow, Measure
 from streamstyle.pose.joints import JOINTS, Floats
+from streamstyle.pose.sampling import Transition
 
 MIN_JOINTS = 4  # fewer fit any phase
 RIDGE = np.float32(1e-6)
 
-RESECTION_TABLE: Fields = [("solid", "f4", (2, JOINTS, 3, PHASES)), ("gram", "f4", (6, PHASES))]
-RESECTION_WORK: Fields = [
-    ("moments", "f4", (6, PHASES)),
-    ("seen_gram", "f4", (6, PHASES)),
-    ("hidden_sum", "f4", (3, PHASES)),
-]
 UPPER = np.array([(0, 0), (0, 1), (0, 2), (1, 1), (1, 2), (2, 2)])
 
 
-def fill_resection_table(table: Record, transitions: Floats) -> None:
-    """transitions: (PHASES, 2, 13, 3)."""
+class Table(Record):
+    solid: Floats = field("f4", 2, JOINTS, 3, PHASES)
+    gram: Floats = field("f4", 6, PHASES)  # G's UPPER entries
+
+
+def make_table(transitions: Floats) -> Any:
+    """The reference's (PHASES, 2, 13, 3) transitions, laid out for `cost_row`."""
+    table = Table.zeros(1)
     centred = transitions - transitions.mean(axis=2, keepdims=True)
     centred /= np.sqrt(np.sum(centred**2, axis=(1, 2, 3), keepdims=True))
     table["solid"] = centred.transpose(1, 2, 3, 0)
     table["gram"] = np.einsum("pkja,pkjb->abp", centred, centred)[UPPER[:, 0], UPPER[:, 1]]
+    return table
 
 
-@kernel
-def leave_out_hidden(table: Record, work: Record, pose: int, hidden: int) -> None:
+@inline
+def leave_out_hidden(points: Floats, visible: Floats, hidden: int, gram: Floats) -> None:
     """Take a pose's missing joints out of G, and centre the reference on the rest."""
+    hidden_sum = local_array((3, PHASES), np.float32)
     for axis in range(3):
         for phase in range(PHASES):
-            work.hidden_sum[axis, phase] = 0
+            hidden_sum[axis, phase] = 0
     for joint in range(JOINTS):
-        if not work.visible[joint]:
-            point = table.solid[pose, joint]
+        if not visible[joint]:
+            point = points[joint]
             for axis in range(3):
                 for phase in range(PHASES):
-                    work.hidden_sum[axis, phase] += point[axis, phase]
-            subtract_outer(work.seen_gram, point, np.float32(1))
+                    hidden_sum[axis, phase] += point[axis, phase]
+            subtract_outer(gram, point, np.float32(1))
     if hidden < JOINTS:
-        subtract_outer(work.seen_gram, work.hidden_sum, np.float32(1 / (JOINTS - hidden)))
+        subtract_outer(gram, hidden_sum, np.float32(1 / (JOINTS - hidden)))
 
 
-@kernel
+@inline
 def subtract_outer(gram: Floats, point: Floats, weight: np.float32) -> None:
-    for phase in range(gram.shape[1]):
+    for phase in range(PHASES):
         x, y, z = point[0, phase], point[1, phase], point[2, phase]
         gram[0, phase] -= weight * x * x
         gram[1, phase] -= weight * x * y
@@ -62,21 +67,20 @@ def subtract_outer(gram: Floats, point: Floats, weight: np.float32) -> None:
         gram[5, phase] -= weight * z * z
 
 
-@kernel
-def resection_costs(table: Record, work: Record) -> None:
-    """Fill `work.costs` for the transition in `work.pair`; all zero if too little is seen."""
-    moments, gram = work.moments, work.seen_gram
-    for row in range(6):
+def cost_row(table: Table, transition: Transition, row: CostRow) -> None:
+    """The residual against each phase; all zero if too little is seen."""
+    moments, gram = local_array((6, PHASES), np.float32), local_array((6, PHASES), np.float32)
+    for entry in range(6):
         for phase in range(PHASES):
-            moments[row, phase], gram[row, phase] = 0, table.gram[row, phase]
+            moments[entry, phase], gram[entry, phase] = 0, table.gram[entry, phase]
     hidden = 0
     for joint in range(JOINTS):
-        hidden += work.visible[joint] == 0
+        hidden += transition.visible[joint] == 0
     for pose in range(2 if hidden else 0):
-        leave_out_hidden(table, work, pose, hidden)
+        leave_out_hidden(table.solid[pose], transition.visible, hidden, gram)
     for joint in range(JOINTS):
-        x0, y0 = work.pair[0, joint, 0], work.pair[0, joint, 1]
-        x1, y1 = work.pair[1, joint, 0], work.pair[1, joint, 1]
+        x0, y0 = transition.pair[0, joint, 0], transition.pair[0, joint, 1]
+        x1, y1 = transition.pair[1, joint, 0], transition.pair[1, joint, 1]
         for phase in range(PHASES):
             for axis in range(3):
                 first, second = table.solid[0, joint, axis, phase], table.solid[1, joint, axis, phase]
@@ -96,4 +100,14 @@ def resection_costs(table: Record, work: Record) -> None:
             b1 = moments[3 * axis + 1, phase] - l10 * b0
             b2 = moments[3 * axis + 2, phase] - l20 * b0 - l21 * b1
             left -= b0 * b0 / d0 + b1 * b1 / d1 + b2 * b2 / d2
-        work.costs[phase] = enough * math.sqrt(max(left, np.float32(0)))
+        row.costs[phase] = enough * math.sqrt(max(left, np.float32(0)))
+
+
+RESECTION = Measure(
+    name="resection",
+    make_table=make_table,
+    cost_row=cost_row,
+    features=("residuals", "duration", "view"),
+    needs_3d=True,
+    emphasis=4.0,  # so that a person's build does not steer the alignment
+)

@@ -5,14 +5,16 @@ from dataclasses import astuple
 
 import numpy as np
 
+from streamstyle.classifiers.classifier import MAX_CLASSES, Classifier
+from streamstyle.classifiers.pca import MAX_POINTS
+from streamstyle.classifiers.space import MAX_FEATURES
 from streamstyle.errors import InputError
+from streamstyle.features import FAMILIES
 from streamstyle.limits import check_name
-from streamstyle.measures.paths import TERMS
-from streamstyle.model.classifier import Classifier
+from streamstyle.measures import MEASURES
 from streamstyle.model.model import Model
-from streamstyle.model.reference import Reference
-from streamstyle.model.scoring import MAX_CLASSES, MAX_EIGENSTYLES, MAX_FEATURES, MAX_POINTS
 from streamstyle.pose.joints import JOINTS
+from streamstyle.reference import TERMS, Reference
 
 # Slower performers must still fit the pose buffer, and faster ones the alignment's longest step.
 SHORTEST_REFERENCE, LONGEST_REFERENCE = 0.6, 5.0
@@ -26,15 +28,18 @@ def require(holds: object, problem: str) -> None:
 
 def check_model(model: Model) -> None:
     check_name(model.name, "the model's name")
-    require(model.measure in ("resection", "homology"), f"unknown measure {model.measure!r:.40}")
     for name, array in model.contents()[1].items():
         require(np.all(np.abs(array) < MAX_VALUE), f"{name} holds a value that is huge or not a number")
     check_reference(model.reference)
-    require(
-        model.reference.is_3d or model.measure == "homology", "resection needs a 3D reference; this one is 2D"
-    )
+    for name in model.features:
+        require(name in FAMILIES, f"unknown features {name!r:.40}: upgrade streamstyle")
+    require(len(set(model.features)) == len(model.features), "a feature family is named twice")
+    solid = [model.measure] * MEASURES[model.measure].needs_3d
+    solid += [family.name for family in model.feature_set.families if family.needs_3d]
+    if solid and not model.reference.is_3d:
+        raise InputError(f"{solid[0]} needs a 3D reference; this one is 2D")
     if model.classifier:
-        check_classifier(model.classifier, model.raw_feature_count, model.measure == "homology")
+        check_classifier(model.classifier, len(model.feature_set.features))
     if model.styles:
         count = len(model.classes)
         shapes = (model.styles.shapes.shape, model.styles.seconds.shape)
@@ -53,15 +58,12 @@ def check_reference(reference: Reference) -> None:
         SHORTEST_REFERENCE <= reference.seconds <= LONGEST_REFERENCE,
         f"the reference lasts {reference.seconds:.1f} s; it must last {SHORTEST_REFERENCE} to {LONGEST_REFERENCE} s",
     )
-    require(
-        isinstance(reference.cyclic, bool) and isinstance(reference.symmetric, bool), "a flag is not boolean"
-    )
     require(gate.joints and set(gate.joints) <= set(range(JOINTS)), "the gate names unknown joints")
     limits = [value for value in astuple(gate) if not isinstance(value, tuple)]
     require(all(0 < value < math.inf for value in limits), "a limit of the gate is not a positive number")
 
 
-def check_classifier(classifier: Classifier, raw: int, reduced: bool) -> None:
+def check_classifier(classifier: Classifier, raw: int) -> None:
     classes = len(classifier.classes)
     for label in classifier.classes:
         require(
@@ -70,27 +72,30 @@ def check_classifier(classifier: Classifier, raw: int, reduced: bool) -> None:
     require(
         2 <= len(set(classifier.classes)) == classes <= MAX_CLASSES, f"it needs 2 to {MAX_CLASSES} classes"
     )
-    features = classifier.mean.size if reduced else raw
-    points, styles = classifier.points.shape
-    expected = {
-        "centre": (raw,),
-        "transform": (features, raw) if reduced else (raw,),
-        "mean": (features,),
-        "class_means": (classes, features),
-        "precision": (features, features),
-        "eigenstyles": (styles, features),
-        "point_classes": (points,),
+    space, fda, pca = classifier.space, classifier.fda, classifier.pca
+    require(
+        (space.axes is None) != (space.inverse_scale is None), "its features are both scaled and projected"
+    )
+    features, (points, styles) = space.size, pca.points.shape
+    shapes = {
+        "centre": (space.centre, (raw,)),
+        "inverse_scale": (space.inverse_scale, (raw,)),
+        "axes": (space.axes, (features, raw)),
+        "mean": (fda.mean, (features,)),
+        "class_means": (fda.class_means, (classes, features)),
+        "precision": (fda.precision, (features, features)),
+        "eigenstyles": (pca.axes, (styles, features)),
+        "point_classes": (pca.point_classes, (points,)),
     }
-    wrong = [name for name, shape in expected.items() if getattr(classifier, name).shape != shape]
+    wrong = [name for name, (array, shape) in shapes.items() if array is not None and array.shape != shape]
     require(not wrong, f"arrays of the wrong shape: {', '.join(wrong)}")
-    within = 0 < features <= MAX_FEATURES and 0 < styles <= MAX_EIGENSTYLES and 0 < points <= MAX_POINTS
+    within = 0 < styles <= features <= MAX_FEATURES and 0 < points <= MAX_POINTS
     require(within, "it has too many or no features, eigenstyles or points")
-    require(np.isin(classifier.point_classes, range(classes)).all(), "a point belongs to no class")
+    require(np.isin(pca.point_classes, range(classes)).all(), "a point belongs to no class")
     try:
-        np.linalg.cholesky(classifier.precision, upper=True)
+        np.linalg.cholesky(fda.precision, upper=True)
     except np.linalg.LinAlgError:
         raise InputError("the precision matrix is not positive definite") from None
-    calibration = classifier.calibration
-    require(
-        all(0 <= value < MAX_VALUE for value in calibration) and calibration.floor <= 1, "bad calibration"
-    )
+    settings = astuple(classifier.confidence)
+    require(all(0 <= value < MAX_VALUE for value in settings), "a setting of its confidence is out of range")
+    require(classifier.confidence.floor <= 1, "its least probability is over 1")

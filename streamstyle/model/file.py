@@ -6,6 +6,8 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterable
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 from tokenize import TokenError
 from typing import Any
@@ -15,16 +17,24 @@ import numpy as np
 
 from streamstyle.errors import InputError
 from streamstyle.model.checks import check_model
-from streamstyle.model.classifier import Calibration, Classifier
-from streamstyle.model.model import Model, Styles
-from streamstyle.model.reference import Gate, Reference
+from streamstyle.model.migrations import MIGRATIONS
+from streamstyle.model.model import Model, content_hash
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_BYTES = 32 << 20  # unpacked; the largest possible model is under 5 MB
 BUNDLED = Path(__file__).parent / "bundled"
 DEFAULT_FIRST = "walk-resection"
 # What zipfile, NumPy and the constructors raise for damaged or foreign content.
-DAMAGE = (ValueError, TypeError, KeyError, EOFError, RuntimeError, MemoryError, OverflowError, SyntaxError)
+DAMAGE = (
+    ValueError,
+    TypeError,
+    LookupError,
+    AttributeError,
+    EOFError,
+    RuntimeError,
+    MemoryError,
+    OverflowError,
+)
 
 
 def bundled_names() -> list[str]:
@@ -54,48 +64,46 @@ def load_model(name: str | Path) -> Model:
         check_model(model)
     except InputError as error:
         raise InputError(f"{name}: {error}") from error
-    except (OSError, zipfile.BadZipFile, zlib.error, TokenError, *DAMAGE) as error:
+    except (OSError, zipfile.BadZipFile, zlib.error, TokenError, SyntaxError, *DAMAGE) as error:
         raise InputError(f"{name}: not a model file, or a damaged one ({error!r:.200})") from error
     return model
 
 
-def read_archive(path: Path) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
+def read_archive(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The header, and the arrays by their dotted names."""
     with zipfile.ZipFile(path) as archive:
         if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
             raise InputError(f"it unpacks to more than the {MAX_BYTES >> 20} MB that a model may have")
         if "model.json" not in archive.namelist():
             raise InputError("not a model file: it has no model.json")
         header = json.loads(archive.read("model.json"))
-        if header["format"] != FORMAT_VERSION:
+        if header["format"] not in (*MIGRATIONS, FORMAT_VERSION):
             raise InputError(
-                f"its format is {header['format']!r:.20} and this release reads {FORMAT_VERSION}: upgrade streamstyle"
+                f"its format is {header['format']!r:.20} and this release reads 1 to {FORMAT_VERSION}:"
+                " upgrade streamstyle"
             )
-        parts: dict[str, dict[str, Any]] = {"reference": {}, "classifier": {}, "styles": {}}
+        arrays = {}
         for member in set(archive.namelist()) - {"model.json"}:
-            part, name, _ = member.split(".")
             with archive.open(member) as stream:
                 array = np.lib.format.read_array(stream, allow_pickle=False)
             if array.dtype.kind not in "fiu":
                 raise InputError(f"{member!r:.60} does not hold numbers")
-            parts[part][name] = array
-    return header, parts
+            arrays[member.removesuffix(".npy")] = array
+    return header, arrays
 
 
-def assemble(header: dict[str, Any], arrays: dict[str, dict[str, Any]]) -> Model:
-    reference = {**header["reference"], "gate": msgspec.convert(header["reference"]["gate"], Gate)}
-    classifier = styles = None
-    if header["classifier"] is not None:
-        classifier = Classifier(
-            classes=msgspec.convert(header["classifier"]["classes"], tuple[str, ...]),
-            calibration=msgspec.convert(header["classifier"]["calibration"], Calibration),
-            **arrays["classifier"],
-        )
-    if header["styles"] is not None:
-        styles = Styles(**arrays["styles"])
-    name, card = msgspec.convert(header["name"], str), msgspec.convert(header["card"], dict[str, Any])
-    return Model(
-        name, header["measure"], Reference(**reference, **arrays["reference"]), classifier, styles, card
-    )
+def assemble(header: dict[str, Any], arrays: dict[str, Any]) -> Model:
+    """The model in a file of any format. It keeps the hash that it had when it was saved."""
+    version = header.pop("format")
+    saved_hash = content_hash(header, arrays)
+    for name, array in arrays.items():
+        *holders, last = name.split(".")
+        reduce(getitem, holders, header)[last] = array
+    for older in range(version, FORMAT_VERSION):
+        MIGRATIONS[older](header)
+    model = msgspec.convert(header, Model, dec_hook=lambda _, array: array)
+    object.__setattr__(model, "hash", saved_hash)
+    return model
 
 
 def save_model(model: Model, path: str | Path) -> None:

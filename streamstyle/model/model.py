@@ -2,19 +2,20 @@
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass, field, fields
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields, is_dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
-from streamstyle.measures.matrices import MATRIX_FEATURES
-from streamstyle.measures.residuals import residual_feature_count
-from streamstyle.model.classifier import Classifier
-from streamstyle.model.reference import Reference
+from streamstyle.classifiers.classifier import Classifier
+from streamstyle.errors import InputError
+from streamstyle.features import FeatureSet
+from streamstyle.limits import MAX_MODELS
+from streamstyle.measures import MEASURES
 from streamstyle.pose.joints import Floats
-
-Measure = Literal["resection", "homology"]
+from streamstyle.reference import Reference
 
 
 @dataclass(frozen=True)
@@ -28,13 +29,17 @@ class Styles:
 @dataclass(frozen=True)
 class Model:
     name: str
-    measure: Measure
+    measure: str  # a key of MEASURES
     reference: Reference
     classifier: Classifier | None = None
     styles: Styles | None = None
-    card: dict[str, Any] = field(
-        default_factory=dict
-    )  # the label, data, terms and settings, for people to read
+    card: dict[str, Any] = field(default_factory=dict)  # the label, data and terms, for people to read
+    features: tuple[str, ...] = ()  # keys of FAMILIES; by default the measure's
+
+    def __post_init__(self) -> None:
+        if self.measure not in MEASURES:
+            raise InputError(f"unknown measure {self.measure!r:.40}; there are {', '.join(MEASURES)}")
+        object.__setattr__(self, "features", self.features or MEASURES[self.measure].features)
 
     @property
     def action(self) -> str:
@@ -44,32 +49,44 @@ class Model:
     def classes(self) -> tuple[str, ...]:
         return self.classifier.classes if self.classifier else ()
 
-    @property
-    def raw_feature_count(self) -> int:
-        """Of one repetition, before the classifier transforms them."""
-        if self.measure == "homology":
-            return MATRIX_FEATURES
-        return residual_feature_count(self.reference.symmetric)
+    @cached_property
+    def feature_set(self) -> FeatureSet:
+        return FeatureSet(self.features, self.reference)
 
     def contents(self) -> tuple[dict[str, Any], dict[str, Floats]]:
-        """Everything, split into what JSON can hold and named arrays."""
-        header: dict[str, Any] = {"name": self.name, "measure": self.measure, "card": self.card}
-        arrays = {}
-        for part in ("reference", "classifier", "styles"):
-            holder = getattr(self, part)
-            header[part] = holder and {}
-            for name in [member.name for member in fields(holder)] if holder else []:
+        """Everything, split into what JSON can hold and arrays with dotted names."""
+        arrays: dict[str, Floats] = {}
+
+        def split(holder: Any, prefix: str) -> dict[str, Any]:
+            header = {}
+            for name in (member.name for member in fields(holder)):
                 value = getattr(holder, name)
                 if isinstance(value, np.ndarray):
-                    arrays[f"{part}.{name}"] = value
+                    arrays[prefix + name] = value
                 else:
-                    header[part][name] = asdict(value) if name == "gate" else value
-        return header, arrays
+                    header[name] = split(value, f"{prefix}{name}.") if is_dataclass(value) else value
+            return header
+
+        return split(self, ""), arrays
 
     @cached_property
     def hash(self) -> str:
-        header, arrays = self.contents()
-        digest = hashlib.sha256(json.dumps(header, sort_keys=True).encode())
-        for name in sorted(arrays):
-            digest.update(arrays[name].astype("<f4").tobytes())
-        return digest.hexdigest()[:8]
+        return content_hash(*self.contents())
+
+
+def content_hash(header: Mapping[str, Any], arrays: Mapping[str, Floats]) -> str:
+    digest = hashlib.sha256(json.dumps(header, sort_keys=True).encode())
+    for name in sorted(arrays):
+        digest.update(arrays[name].astype("<f4").tobytes())
+    return digest.hexdigest()[:8]
+
+
+def shared_classes(models: Sequence[Model]) -> tuple[str, ...]:
+    """The classes of models that are loaded together."""
+    if not 0 < len(models) <= MAX_MODELS:
+        raise InputError(f"the engine takes 1 to {MAX_MODELS} models, not {len(models)}")
+    classifying = [model for model in models if model.classes]
+    if len({model.classes for model in classifying}) > 1:
+        listed = "; ".join(f"{model.name} has {', '.join(model.classes)}" for model in classifying)
+        raise InputError(f"models loaded together must have the same classes: {listed}")
+    return classifying[0].classes if classifying else ()

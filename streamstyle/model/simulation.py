@@ -3,9 +3,9 @@
 import numpy as np
 
 from streamstyle.errors import InputError
-from streamstyle.measures.paths import basis_at
 from streamstyle.model.model import Model
 from streamstyle.pose.clip import Clip
+from streamstyle.reference import basis_at
 
 STANDING_LENGTH = 1.3  # metres from shoulder to ankle, which is a reference's unit
 TYPICALITY = (1.1, 1.4)  # times the class mean's distance from the midpoint of the classes

@@ -1,1 +1,1 @@
-"""Joints, skeletons, virtual cameras, and the cleaning and following of people."""
+"""Joints, skeletons, virtual cameras, and the cleaning and tracking of people."""

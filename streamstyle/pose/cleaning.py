@@ -4,14 +4,12 @@ import math
 
 import numpy as np
 
-from streamstyle.compiled import Fields, Record, kernel
-from streamstyle.pose.following import expected, is_seen
+from streamstyle.compiled import Record, field, kernel
 from streamstyle.pose.joints import ANKLE, ELBOW, HIP, JOINTS, KNEE, SHOULDER, WRIST, Floats, Integers
+from streamstyle.pose.tracking import Body, expected, is_seen
 
 # Left joints that trackers swap with their right ones together, as (first, last).
 SWAP_GROUPS = np.array([(KNEE, ANKLE), (ELBOW, WRIST), (HIP, HIP), (SHOULDER, SHOULDER)])
-
-REPAIRS: Fields = [("swapped_for", "f4", (len(SWAP_GROUPS),)), ("dropped", "u1", (JOINTS,))]
 
 MAX_COORDINATE = 1e6  # pixels; beyond it float32 cannot hold a pose
 MIN_CONFIDENCE = 0.1  # of the person's best joint, since trackers' scales differ
@@ -20,6 +18,13 @@ MIN_SWAP_JUMP = 0.04  # body sizes; a smaller jump is jitter
 MAX_SWAP_SECONDS = 0.4  # a tracker that insists for longer is believed
 OUTLIER_JUMP = 0.08  # body sizes from the expected position
 OUTLIER_JUMP_RATE = 1.5  # more for each second between frames
+
+
+class Repairs(Record):
+    """The repairs that are under way on one person."""
+
+    swapped_for: Floats = field("f4", len(SWAP_GROUPS))  # seconds
+    dropped: Integers = field("u1", JOINTS)
 
 
 @kernel
@@ -42,38 +47,39 @@ def read_pose(values: Floats, layout: Integers, width: float, height: float, pos
 
 
 @kernel
-def restore_sides(track: Record, pose: Floats, elapsed: float) -> None:
+def restore_sides(pose: Floats, body: Body, elapsed: float, repairs: Repairs) -> None:
+    """Exchange left and right joints wherever that puts them far nearer to where they are expected."""
     for group in range(len(SWAP_GROUPS)):
         first, last = SWAP_GROUPS[group, 0], SWAP_GROUPS[group, 1]
         kept = exchanged = count = 0.0
         for left in range(first, last + 1, 2):
-            if is_seen(track.known, left) and is_seen(track.known, left + 1):
+            if is_seen(body.known, left) and is_seen(body.known, left + 1):
                 for side in range(2):
                     if is_seen(pose, left + side):
                         count += 1
                         for axis in range(2):
                             position = pose[left + side, axis]
-                            kept += (position - expected(track, left + side, axis, elapsed)) ** 2
-                            exchanged += (position - expected(track, left + 1 - side, axis, elapsed)) ** 2
-        jumped = kept > count * (MIN_SWAP_JUMP * track.size) ** 2 and exchanged < SWAP_ADVANTAGE * kept
-        if not jumped or track.swapped_for[group] + elapsed > MAX_SWAP_SECONDS:
-            track.swapped_for[group] = 0
+                            kept += (position - expected(body, left + side, axis, elapsed)) ** 2
+                            exchanged += (position - expected(body, left + 1 - side, axis, elapsed)) ** 2
+        jumped = kept > count * (MIN_SWAP_JUMP * body.size) ** 2 and exchanged < SWAP_ADVANTAGE * kept
+        if not jumped or repairs.swapped_for[group] + elapsed > MAX_SWAP_SECONDS:
+            repairs.swapped_for[group] = 0
             continue
-        track.swapped_for[group] += elapsed
+        repairs.swapped_for[group] += elapsed
         for left in range(first, last + 1, 2):
             for axis in range(2):
                 pose[left, axis], pose[left + 1, axis] = pose[left + 1, axis], pose[left, axis]
 
 
 @kernel
-def drop_outliers(track: Record, pose: Floats, elapsed: float) -> None:
+def drop_outliers(pose: Floats, body: Body, elapsed: float, repairs: Repairs) -> None:
     """Mask a joint that leaps for one frame. If it stays away, it really moved."""
-    reach = (OUTLIER_JUMP + OUTLIER_JUMP_RATE * elapsed) * track.size
+    reach = (OUTLIER_JUMP + OUTLIER_JUMP_RATE * elapsed) * body.size
     for joint in range(JOINTS):
-        dx = pose[joint, 0] - expected(track, joint, 0, elapsed)
-        dy = pose[joint, 1] - expected(track, joint, 1, elapsed)
-        if dx * dx + dy * dy > reach * reach and not track.dropped[joint]:
+        dx = pose[joint, 0] - expected(body, joint, 0, elapsed)
+        dy = pose[joint, 1] - expected(body, joint, 1, elapsed)
+        if dx * dx + dy * dy > reach * reach and not repairs.dropped[joint]:
             pose[joint, 0] = pose[joint, 1] = math.nan
-            track.dropped[joint] = 1
+            repairs.dropped[joint] = 1
         elif dx * dx + dy * dy <= reach * reach:
-            track.dropped[joint] = 0
+            repairs.dropped[joint] = 0

@@ -201,8 +201,8 @@ def test_pixels_sent_with_a_size_are_read_as_pixels():
 
 def test_a_lone_cycle_is_never_confident():
     eager = bundled("walk-resection")
-    calibration = eager.classifier.calibration._replace(patience=0.0)
-    eager = replace(eager, classifier=replace(eager.classifier, calibration=calibration))
+    confidence = replace(eager.classifier.confidence, patience=0.0)
+    eager = replace(eager, classifier=replace(eager.classifier, confidence=confidence))
     assert final(walker(seconds=1.8), eager).probability == pytest.approx({"female": 0.8, "male": 0.2})
     assert final(walker(seconds=4), eager).probability["female"] > 0.9
 

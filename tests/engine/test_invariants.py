@@ -68,21 +68,27 @@ def test_every_way_to_say_missing_is_the_same(missing):
 def test_nothing_of_a_person_is_left_when_their_track_closes(models):
     engine = Engine(models)
     assert finals(stream(engine, frames_of(WALK, ids=["secret"])))[0].probability
-    memory = engine._memory
-    assert not any(any(records.tobytes()) for records in (memory.tracks, memory.progress, memory.evidence))
-    assert "secret" not in repr([vars(part) for part in (engine, engine._intake, engine._names)])
+    evidence = [scorer.evidence._totals for scorer in engine._estimator._scorers.values()]
+    arrays = (
+        engine._pool.tracks,
+        engine._pool.progress,
+        engine._outputs.repetitions,
+        engine._outputs.reports,
+    )
+    assert not any(array.view(np.uint8).any() for array in (*arrays, *evidence))
+    parts = (engine, engine._buffer, engine._estimator, engine._estimator.names)
+    assert "secret" not in repr([vars(part) for part in parts])
     assert (engine.track_count, engine.source_count) == (0, 0)
 
 
 def test_memory_does_not_grow_with_the_stream_and_a_track_is_small():
     engine = Engine()
     engine.classify(WALK)
-    before = [array.nbytes for array in engine._memory]
+    before = [array.nbytes for array in (*engine._pool, *engine._outputs)]
     for _ in range(5):
         engine.classify(walker(seconds=300))
-    assert [array.nbytes for array in engine._memory] == before
-    memory = engine._memory
-    assert sum(records[0].nbytes for records in (memory.tracks, memory.progress, memory.evidence)) < 64 << 10
+    assert [array.nbytes for array in (*engine._pool, *engine._outputs)] == before
+    assert engine._pool.tracks[0].nbytes + engine._pool.progress[0].nbytes < 60 << 10
 
 
 def test_looking_does_not_change_the_estimates():

@@ -7,7 +7,6 @@ from streamstyle.errors import InputError
 from streamstyle.evaluation.folds import shuffle_labels
 from streamstyle.evaluation.runs import assess
 from streamstyle.learning.calibration import calibrate, estimate_shift, held_out_gain, mix_shares
-from streamstyle.learning.rescoring import rescore
 from streamstyle.learning.sites import site_of_examples
 from streamstyle.model.file import load_model
 from streamstyle.pose.cameras import View, film
@@ -41,7 +40,7 @@ def test_a_tilt_is_mended_for_other_people(walking, tilted, mix):
     )
     assert rates(others, walking)["female"] < 0.3
     assert min(rates(others, adapted).values()) >= 0.9
-    assert adapted.classifier.calibration.gain <= walking.classifier.calibration.gain
+    assert adapted.classifier.confidence.gain <= walking.classifier.confidence.gain
 
 
 @pytest.mark.parametrize("mix", [None, {"female": 0.2}])
@@ -63,7 +62,7 @@ def test_labels_that_the_model_cannot_predict_take_its_confidence_away(walking, 
 
 def test_a_shift_that_chance_explains_is_mostly_ignored(walking):
     rng, classifier = np.random.default_rng(0), walking.classifier
-    spread = np.linalg.cholesky(np.linalg.inv(classifier.precision.astype(float)))
+    spread = np.linalg.cholesky(np.linalg.inv(classifier.fda.precision.astype(float)))
     offsets, weights, people = (
         rng.normal(size=(30, len(spread))) @ spread.T,
         np.full(30, 1 / 30),
@@ -85,7 +84,8 @@ def test_a_site_without_heads_is_centred_under_either_measure(tilted, name):
         example.clip.joints[:, HEAD] = np.nan
     site = site_of_examples(examples, model)
     before, after = (
-        rescore(own, site.observations).features.mean(axis=0) for own in (model, calibrate(model, site))
+        site.observations.score(own.classifier)[2].offsets.mean(axis=0)
+        for own in (model, calibrate(model, site))
     )
     assert np.linalg.norm(after) < np.linalg.norm(before) / 5
 

@@ -4,7 +4,7 @@ from scipy.spatial.transform import Rotation
 from streamstyle.services.commands import evaluate
 
 from streamstyle.evaluation.conditions import BENCHMARK, SWEEPS, show
-from streamstyle.learning.observations import body_height
+from streamstyle.learning.augmentation import body_height
 from streamstyle.pose.cameras import film
 from streamstyle.pose.clip import Clip
 from streamstyle.pose.joints import ANKLE, ELBOW, HEAD, KNEE, OPPOSITE, SHOULDER, WRIST

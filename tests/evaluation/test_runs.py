@@ -13,7 +13,6 @@ from streamstyle.evaluation.folds import fit_folds, shuffle_labels, split_people
 from streamstyle.evaluation.runs import Settings, assess, cross_validate
 from streamstyle.evaluation.trials import run_trials
 from streamstyle.learning.examples import Example, load_examples
-from streamstyle.learning.rescoring import rescore
 from streamstyle.learning.training import observe_for_training
 from streamstyle.model.file import load_model
 from streamstyle.pose.joints import HEAD
@@ -62,7 +61,7 @@ def test_a_folds_model_owes_nothing_to_its_test_people(crowd, bare):
     examples = crowd(10, seconds=6)
     folds, observations = split_people(examples), observe_for_training(examples, bare)
     spoiled = replace(observations, rows=observations.rows.copy())
-    spoiled.rows[folds[observations.example] == 0] *= 3
+    spoiled.rows["features"][folds[observations.example] == 0] *= 3
     first, second = (
         [model.hash for model in fit_folds(bare, own, examples, folds)] for own in (observations, spoiled)
     )
@@ -80,13 +79,13 @@ def test_true_labels_are_learned_and_shuffled_ones_are_not(crowd, bare):
 
 
 @pytest.mark.parametrize("name", ["walk-resection", "walk-homology"])
-def test_rescoring_gives_what_the_engine_publishes(crowd, name):
+def test_scoring_observations_gives_what_the_engine_publishes(crowd, name):
     model, examples = load_model(name), crowd(4)
     examples[0].clip.joints[:, HEAD] = np.nan
-    scored = rescore(model, paper.Aligned.of(model, examples, None, draws=1).testing)
+    *_, scored = paper.Aligned.of(model, examples, None, draws=1).testing.score(model.classifier)
     trials = run_trials(examples, [[model]], np.zeros(4, int), draws=1)[BENCHMARK.name]
     assert np.allclose(scored.fda, [list(trial.answer.fda.values()) for trial in trials], atol=1e-5)
-    assert np.allclose(scored.pca[:, -1], [list(trial.answer.pca.values()) for trial in trials], atol=1e-5)
+    assert np.allclose(scored.pca, [list(trial.answer.pca.values()) for trial in trials], atol=1e-5)
 
 
 def test_the_papers_fda_on_the_folds_is_the_benchmarks(crowd, bare):

@@ -9,11 +9,11 @@ from streamstyle.learning.examples import Example
 from streamstyle.learning.training import train
 from streamstyle.model.file import load_model
 from streamstyle.model.model import Model
-from streamstyle.model.reference import Gate, Reference
 from streamstyle.model.simulation import simulate_walker
 from streamstyle.pose.cameras import View, film
 from streamstyle.pose.clip import Clip
 from streamstyle.pose.joints import ANKLE, KNEE, WRIST
+from streamstyle.reference import Gate, Reference
 
 
 @pytest.fixture(scope="session")

@@ -15,9 +15,9 @@ from streamstyle.formats.reading import clip_frames
 from streamstyle.formats.recording import RecordingWriter
 from streamstyle.model.file import save_model
 from streamstyle.model.model import Model
-from streamstyle.model.reference import flatten
 from streamstyle.model.simulation import simulate_walker
 from streamstyle.pose.joints import JOINT_NAMES
+from streamstyle.reference import flatten
 
 pytest.importorskip("matplotlib", reason="needs the plots extra")
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")

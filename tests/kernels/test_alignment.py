@@ -2,30 +2,25 @@ import numpy as np
 import oracles
 import pytest
 
-from streamstyle.alignment import PHASES, align_row, start_alignment, step_penalties, trace_back
+from streamstyle.alignment import PHASES, Alignment, align_row, start_alignment, step_penalties, trace_back
 from streamstyle.compiled import entry
-from streamstyle.engine import state
 from streamstyle.pose.sampling import HISTORY
 
 
 @entry
-def align_rows(progress, lanes, works, costs, totals):
-    start_alignment(progress[0], lanes[0].cyclic)
+def align_rows(alignment, costs, penalties, cyclic, totals, path):
+    start_alignment(alignment, cyclic)
     for sample in range(len(costs)):
+        align_row(alignment, costs[sample], penalties, cyclic, sample)
         for phase in range(PHASES):
-            works[0].costs[phase] = costs[sample, phase]
-        align_row(progress[0], lanes[0], works[0], sample)
-        for phase in range(PHASES):
-            totals[sample, phase] = progress[0].total[phase]
-    end = progress[0].best if lanes[0].cyclic else PHASES - 1
-    return trace_back(progress[0], lanes[0].cyclic, len(costs) - 1, end, HISTORY, works[0].path)
+            totals[sample, phase] = alignment.total[phase]
+    return trace_back(alignment.steps, cyclic, len(costs) - 1, alignment.best if cyclic else PHASES - 1, path)
 
 
 def incremental(costs, penalty, cyclic):
-    lanes, works, totals = np.zeros(1, state.LANE), np.zeros(1, state.WORK), np.empty(costs.shape)
-    lanes["cyclic"], lanes["penalty"] = cyclic, penalty
-    length = align_rows(np.zeros(1, state.PROGRESS), lanes, works, costs, totals)
-    return totals, works["path"][0, :length].astype(int) % PHASES
+    totals, path = np.empty(costs.shape), np.empty(HISTORY, int)
+    length = align_rows(Alignment.zeros(1)[0], np.float32(costs), np.float32(penalty), cyclic, totals, path)
+    return totals, path[:length] % PHASES
 
 
 @pytest.mark.parametrize("cyclic", [True, False])

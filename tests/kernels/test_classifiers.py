@@ -10,13 +10,14 @@ from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.neighbors import KNeighborsClassifier
 
+from streamstyle.classifiers.classifier import Classifier
+from streamstyle.classifiers.evidence import MEMORY, Accumulator
+from streamstyle.classifiers.fda import Moments, fit_discriminant
+from streamstyle.classifiers.pca import Eigenstyles, balanced_points, neighbour_count, principal_axes
+from streamstyle.classifiers.probability import Confidence
 from streamstyle.engine.engine import Engine
-from streamstyle.learning.eigenstyles import balanced_points, fit_eigenstyles
-from streamstyle.learning.features import transformed
-from streamstyle.learning.fisher import Moments, fit_discriminant
-from streamstyle.model.classifier import Calibration, Classifier, neighbour_count
 
-PLAIN = Calibration(gain=1.0, patience=0.0, floor=0.0, lasting_distance=1e6, passing_distance=0.0)
+PLAIN = Confidence(gain=1.0, patience=0.0, floor=0.0, lasting_distance=1e6, passing_distance=0.0)
 
 
 def population(classes, features, seed=0):
@@ -30,22 +31,11 @@ def population(classes, features, seed=0):
 def fitted(name, classes):
     """A bundled model's features, with classifiers fitted on made-up people."""
     model = bundled(name)
-    people, labels = population(classes, len(model.classifier.mean))
-    mean, means, precision = fit_discriminant(Moments.of(people, np.ones(len(labels)), labels, classes), 0)
-    axes = fit_eigenstyles(people, 11)
-    names, own = tuple("abcde"[:classes]), model.classifier
-    classifier = Classifier(
-        names,
-        own.centre,
-        own.transform,
-        mean,
-        means,
-        precision,
-        axes,
-        (people - mean) @ axes.T,
-        labels,
-        PLAIN,
-    )
+    people, labels = population(classes, len(model.classifier.fda.mean))
+    fda = fit_discriminant(Moments.of(people, np.ones(len(labels)), labels, classes), 0)
+    axes = principal_axes(people, 11)
+    pca = Eigenstyles(axes, (people - fda.mean) @ axes.T, labels)
+    classifier = Classifier(tuple("abcde"[:classes]), model.classifier.space, fda, pca, PLAIN)
     return replace(model, classifier=classifier, styles=None), people, labels
 
 
@@ -53,9 +43,9 @@ def served(model, clip):
     """The final estimate, and the pooled features that it should rest on."""
     engine = Engine([model], keep_repetitions=True)
     (estimate,) = engine.classify(clip)
-    raw, own = np.array([r.features for r in engine.repetitions]), model.classifier
-    weights = [r.measured("weight") for r in engine.repetitions]
-    return estimate, np.average(transformed(raw, own.centre, own.transform), axis=0, weights=weights)[None]
+    (repetitions,) = engine.take_repetitions().values()
+    features = model.classifier.space.apply(model.feature_set.extract(repetitions))
+    return estimate, np.average(features, axis=0, weights=repetitions["quality"]["weight"])[None]
 
 
 def scikit_fda(people, labels, pooled):
@@ -107,3 +97,22 @@ def test_each_stored_point_is_the_mean_of_three_people():
     assert all(
         (np.flatnonzero(point) % 2 == label).all() for point, label in zip(points, classes, strict=True)
     )
+
+
+def test_evidence_is_each_tracks_own_weighted_mean_and_old_repetitions_fade():
+    rng, accumulator = np.random.default_rng(0), Accumulator(3)
+    tracks, features, weights = rng.integers(5, size=60), rng.normal(size=(60, 3)), rng.uniform(1, 9, 60)
+    features[::4, 0] = np.nan
+    for start in range(0, 60, 7):
+        rows = slice(start, start + 7)
+        evidence = accumulator.add(tracks[rows].tolist(), features[rows], weights[rows])
+    own = tracks == tracks[-1]
+    expected = np.ma.average(np.ma.masked_invalid(features[own]), axis=0, weights=weights[own])
+    assert evidence.features[-1] == pytest.approx(expected.tolist(), abs=1e-5)
+    assert (evidence.repetitions[-1], evidence.weight[-1]) == pytest.approx((own.sum(), weights[own].sum()))
+
+    accumulator.forget(int(tracks[-1]))
+    long = accumulator.add(
+        [9] * 2 * MEMORY, np.repeat([[1.0] * 3, [0.0] * 3], MEMORY, 0), np.ones(2 * MEMORY)
+    )
+    assert long.features[[0, -1], 0] == pytest.approx([1, np.exp(-1)], abs=2e-3)

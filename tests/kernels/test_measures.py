@@ -1,25 +1,23 @@
+from dataclasses import replace
+
 import numpy as np
 import oracles
 import pytest
 from motions import bundled
 
-from streamstyle.compiled import entry
-from streamstyle.engine import state
-from streamstyle.measures.homology import MASKED, fill_homology_table, homology_costs
-from streamstyle.measures.resection import fill_resection_table, resection_costs
+from streamstyle.compiled import entry, local
+from streamstyle.measures.homology import HOMOLOGY, MASKED, Deviations, triplet_deviations
+from streamstyle.measures.measure import cost_matrix
+from streamstyle.measures.resection import RESECTION
 from streamstyle.pose.cameras import View
-from streamstyle.pose.sampling import load_transition
+from streamstyle.pose.sampling import Transition, make_transition
 
 
 @entry
-def both_rows(tracks, lanes, works, rows):
-    load_transition(tracks[0], 2, lanes[0], works[0])
-    resection_costs(lanes[0], works[0])
-    for phase in range(32):
-        rows[0, phase] = works[0].costs[phase]
-    homology_costs(lanes[0], works[0])
-    for phase in range(32):
-        rows[1, phase] = works[0].costs[phase]
+def deviations_of(table, target, deviations):
+    transition = local(Transition)
+    make_transition(target[0], target[1], False, 1.0, transition)
+    triplet_deviations(table, transition, deviations)
 
 
 def body(seed):
@@ -32,19 +30,18 @@ SOLID = body(0)
 PLANE = SOLID @ View(60, 15).axes()[:2].T
 
 
+def cost_row(measure, transitions, target):
+    """Against these transitions as they are, in place of a reference's."""
+    plain = replace(measure, emphasis=1.0, make_table=lambda _: measure.make_table(transitions))
+    return cost_matrix(plain.bind(bundled("walk-resection").reference), target[[0, 0, 1]])[0]
+
+
 def compiled(target):
-    tracks, lanes, works, rows = (
-        np.zeros(1, state.TRACK),
-        np.zeros(1, state.LANE),
-        np.zeros(1, state.WORK),
-        np.empty((2, 32)),
-    )
-    tracks["history"][0, [0, 2]], lanes["emphasis"] = target, 1
-    fill_resection_table(lanes[0], SOLID)
-    fill_homology_table(lanes[0], PLANE)
-    both_rows(tracks, lanes, works, rows)
-    squared = works["squared_deviations"][0].T
-    return rows[0], rows[1], np.where(squared < MASKED, np.sqrt(squared), np.nan)
+    deviations = Deviations.zeros(1)[0]
+    deviations_of(HOMOLOGY.make_table(PLANE)[0], np.float32(target), deviations)
+    squared = deviations["squared"].T
+    rows = cost_row(RESECTION, SOLID, target), cost_row(HOMOLOGY, PLANE, target)
+    return *rows, np.where(squared < MASKED, np.sqrt(squared), np.nan)
 
 
 def affine_view(points, rng):

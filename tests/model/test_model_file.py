@@ -10,6 +10,7 @@ import pytest
 from motions import bundled, walker
 
 from streamstyle import Engine, InputError, load_model
+from streamstyle.formats.recording import read_recording
 from streamstyle.model.file import BUNDLED, bundled_names, save_model
 from streamstyle.model.simulation import simulate_walker
 from streamstyle.pose.cameras import View, film
@@ -26,7 +27,9 @@ def rewritten(path, header=lambda header: None, **members):
         for name, array in members.items():
             buffer = io.BytesIO()
             np.save(buffer, array)
-            contents[f"classifier.{name}.npy"] = buffer.getvalue()
+            contents[next(member for member in contents if member.endswith(f".{name}.npy"))] = (
+                buffer.getvalue()
+            )
         for name, data in contents.items():
             target.writestr(name, data)
     return path
@@ -49,11 +52,24 @@ def test_a_file_of_format_1_opens_whole_and_means_the_same():
         assert estimate.probability[label] > 0.75
 
 
+def test_the_released_files_give_their_probabilities_also_when_saved_again(data, tmp_path):
+    released = data.parent / "released"
+    for name, expected in json.loads((released / "expected.json").read_text()).items():
+        save_model(load_model(released / name), tmp_path / name)
+        for path in (released / name, tmp_path / name):
+            engine = Engine([path])
+            for source, frame in read_recording(released / "format1.rec"):
+                engine.push(source, frame)
+            found = {e.source: e.probability["female"] for e in engine.close() if e.final and e.probability}
+            assert found == pytest.approx(expected, abs=1e-4)
+
+
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"header": lambda header: header.update(format=2)}, "upgrade"),
+        ({"header": lambda header: header.update(format=3)}, "upgrade"),
         ({"header": lambda header: header.update(measure="other")}, "unknown measure"),
+        ({"header": lambda header: header.update(features=["other"])}, "unknown features"),
         ({"header": lambda header: header.update(name="a\x1b[2J")}, "printable"),
         ({"header": lambda header: header["reference"].update(seconds=0)}, "must last"),
         ({"header": lambda header: header["reference"].update(symmetric=False)}, "wrong shape"),

@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 import wire
 
-from streamstyle.engine.state import REASONS
+from streamstyle.decision import REASONS
+from streamstyle.engine.tracks import OBSTACLES
 from streamstyle.messages import Detail, Estimate, Frame
 from streamstyle.transport.status import Status
 
@@ -44,4 +45,4 @@ def test_the_tracker_and_the_consumer(threaded, join, walk, walk_files, tmp_path
 
 def test_every_key_and_reason_is_documented():
     keys = [key for message in (Frame, Estimate, Status, Detail) for key in message.__struct_fields__]
-    assert [name for name in (*keys, *filter(None, REASONS)) if f"`{name}`" not in PAGE] == []
+    assert [name for name in (*keys, *REASONS, *OBSTACLES) if f"`{name}`" not in PAGE] == []

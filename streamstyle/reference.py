@@ -1,11 +1,19 @@
-"""A reference action: the motion that people are aligned to and compared with."""
+"""A reference action: the motion that people are aligned to and compared with.
 
+A joint's path through one repetition is described by TERMS coefficients: a mean and two harmonics for an action
+that loops, or five cosines for one that does not.
+"""
+
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
+from streamstyle.compiled import as_python, kernel
 from streamstyle.pose.cameras import View
-from streamstyle.pose.joints import JOINTS, Floats
+from streamstyle.pose.joints import JOINTS, MIRROR, Floats
+
+TERMS = 5
 
 
 @dataclass(frozen=True)
@@ -42,6 +50,17 @@ class Reference:
     def is_3d(self) -> bool:
         return bool(self.poses.shape[2] == 3)
 
+    @property
+    def coefficients(self) -> Floats:
+        """(13, TERMS, 3): each joint's path."""
+        basis = basis_at(self.phases(len(self.poses)), self.cyclic)
+        return np.asarray(np.einsum("tp,pja->jta", np.linalg.pinv(basis), self.poses))
+
+    @property
+    def mirror_signs(self) -> Floats:
+        """(TERMS, 3). The mirror image of a cycle is half a cycle later, which negates its first harmonic."""
+        return np.outer([1, -1, -1, 1, 1] if self.cyclic else np.ones(TERMS), MIRROR).astype(float)
+
     def phases(self, count: int) -> Floats:
         return np.linspace(0, 1, count, endpoint=not self.cyclic)
 
@@ -61,3 +80,24 @@ class Reference:
 def flatten(poses: Floats) -> Floats:
     """3D poses as a distant camera at the default view sees them; 2D ones unchanged."""
     return poses if poses.shape[-1] == 2 else poses @ View().axes()[:2].T
+
+
+@kernel
+def fill_basis(phases: Floats, cyclic: bool, basis: Floats) -> None:
+    """Write the value of each term at each phase."""
+    for row in range(len(phases)):
+        angle = phases[row] * (2 * math.pi if cyclic else math.pi)
+        cos, sin = math.cos(angle), math.sin(angle)
+        double = 2 * cos * cos - 1
+        basis[row, 0], basis[row, 1] = 1, cos
+        if cyclic:
+            basis[row, 2], basis[row, 3], basis[row, 4] = sin, double, 2 * sin * cos
+        else:
+            basis[row, 2], basis[row, 3], basis[row, 4] = double, cos * (2 * double - 1), 2 * double**2 - 1
+
+
+def basis_at(phases: Floats, cyclic: bool) -> Floats:
+    """(phases, TERMS)."""
+    basis = np.empty((len(phases), TERMS))
+    as_python(fill_basis)(np.asarray(phases, float), cyclic, basis)
+    return basis

@@ -7,17 +7,9 @@ import math
 
 import numpy as np
 
-from streamstyle.compiled import Fields, Record, inline, kernel
+from streamstyle.compiled import Record, field, inline, kernel, local_array
+from streamstyle.limits import MAX_SOURCE_TRACKS
 from streamstyle.pose.joints import JOINTS, Floats, Integers
-
-BODY: Fields = [
-    ("seen_at", "f8"),
-    ("frames", "i8"),
-    ("size", "f4"),
-    ("drift", "f4", (2,)),  # the whole body's velocity
-    ("known", "f4", (JOINTS, 2)),  # each joint's last position, carried along with the body while hidden
-    ("velocity", "f4", (JOINTS, 2)),  # each joint's, less the drift
-]
 
 SIZE_PER_RADIUS = 3.3  # head to ankle over the joints' RMS distance from their centre, when upright
 STRANGER = 1e9  # the distance to a detection that cannot be this person
@@ -32,13 +24,25 @@ DRIFT_SECONDS = 0.3  # smoothing of the body's velocity
 SIZE_SECONDS = 0.3
 
 
+class Body(Record):
+    """Where one person is, and how they are moving."""
+
+    seen_at: float
+    frames: int
+    size: float = field("f4")
+    drift: Floats = field("f4", 2)  # the whole body's velocity
+    known: Floats = field("f4", JOINTS, 2)  # each joint's last position, carried with the body while hidden
+    velocity: Floats = field("f4", JOINTS, 2)  # each joint's, less the drift
+
+
 @inline
 def is_seen(pose: Floats, joint: int) -> bool:
     return not math.isnan(pose[joint, 0])
 
 
 @inline
-def expected(body: Record, joint: int, axis: int, elapsed: float) -> float:
+def expected(body: Body, joint: int, axis: int, elapsed: float) -> float:
+    """One coordinate of where a joint should be, this long after it was last seen."""
     swing = body.velocity[joint, axis] * min(elapsed, LIMB_SECONDS)
     position: float = body.known[joint, axis] + body.drift[axis] * elapsed + swing
     return position
@@ -46,7 +50,7 @@ def expected(body: Record, joint: int, axis: int, elapsed: float) -> float:
 
 @kernel
 def apparent_size(pose: Floats, among: Floats) -> float:
-    """From the joints that are seen in both poses."""
+    """The body size of `pose`, judged from the joints that are also seen in `among`."""
     count = x = y = squares = 0.0
     for joint in range(JOINTS):
         if is_seen(pose, joint) and is_seen(among, joint):
@@ -57,7 +61,8 @@ def apparent_size(pose: Floats, among: Floats) -> float:
 
 
 @kernel
-def start_body(body: Record, pose: Floats, t: float) -> None:
+def start_body(body: Body, pose: Floats, t: float) -> None:
+    """Place a body at rest at its first pose."""
     body.seen_at = t
     body.size = max(apparent_size(pose, pose), 1e-6)
     for axis in range(2):
@@ -68,7 +73,7 @@ def start_body(body: Record, pose: Floats, t: float) -> None:
 
 
 @kernel
-def distance_to(body: Record, pose: Floats, t: float) -> float:
+def distance_to(body: Body, pose: Floats, t: float) -> float:
     """The mean distance of the joints from where they are expected, or STRANGER."""
     elapsed = max(t - body.seen_at, 0.0)
     slack = min(elapsed, MAX_SLACK_SECONDS)
@@ -91,7 +96,8 @@ def distance_to(body: Record, pose: Floats, t: float) -> float:
 
 
 @kernel
-def move_body(body: Record, pose: Floats, t: float) -> None:
+def move_body(body: Body, pose: Floats, t: float) -> None:
+    """Move a body to its next pose, and update its velocities and size."""
     elapsed = t - body.seen_at
     count = shift_x = shift_y = 0.0
     for joint in range(JOINTS):
@@ -119,10 +125,11 @@ def move_body(body: Record, pose: Floats, t: float) -> None:
 
 
 @kernel
-def pair_nearest(distances: Floats, people: int, bodies: int, partner: Integers, taken: Integers) -> None:
+def pair_nearest(distances: Floats, people: int, bodies: int, partner: Integers) -> None:
     """Give each person (a row) a body (a column) or -1, the closest pairs first."""
     for person in range(people):
         partner[person] = -1
+    taken = local_array((MAX_SOURCE_TRACKS,), np.uint8)
     for body in range(bodies):
         taken[body] = 0
     # A person and a body that are each other's nearest can be paired at once; every round finds some.

@@ -40,7 +40,7 @@ class ClassDecisions(Decisions):
 
 
 @dataclass(frozen=True)
-class Figures(Forced):
+class Metrics(Forced):
     """The inherited figures are those of the published probability, which is FDA's."""
 
     pca: Forced
@@ -173,7 +173,7 @@ class Tally:
                 shares[answer.reason] += weight
         return dict(shares.most_common())
 
-    def figures(self) -> Figures:
+    def metrics(self) -> Metrics:
         label = np.array(
             [self.classes.index(answer.label) if answer.label else -1 for answer in self.answers]
         )
@@ -182,7 +182,7 @@ class Tally:
         wrong = [
             bool(a.published - {self.classes[true]}) for a, true in zip(self.answers, self.truth, strict=True)
         ]
-        return Figures(
+        return Metrics(
             **vars(self.forced(self.fda)),
             pca=self.forced(self.table([answer.pca for answer in self.answers])),
             calibration_error=self.calibration_error(),
@@ -209,5 +209,5 @@ def known(value: float) -> float | None:
     return None if np.isnan(value) else value
 
 
-def figures_of(trials: Sequence[Trial], classes: Sequence[str]) -> Figures:
-    return Tally(trials, classes).figures()
+def metrics_of(trials: Sequence[Trial], classes: Sequence[str]) -> Metrics:
+    return Tally(trials, classes).metrics()

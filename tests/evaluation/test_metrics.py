@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.stats import beta
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 
-from streamstyle.evaluation.figures import Tally, figures_of
+from streamstyle.evaluation.metrics import Tally, metrics_of
 from streamstyle.evaluation.results import sector
 from streamstyle.evaluation.trials import Answer, Trial, answers_at
 from streamstyle.learning.examples import Example
@@ -48,13 +48,13 @@ def test_accuracy_and_auc_are_scikit_learns(seed):
 
 
 def test_no_answer_is_wrong_and_a_tie_favours_no_class():
-    found = figures_of(trials_of("aabb", [0.9, None, 0.5, 0.5]), CLASSES)
+    found = metrics_of(trials_of("aabb", [0.9, None, 0.5, 0.5]), CLASSES)
     assert found.class_rates == {"a": 0.5, "b": 0.5}
     assert (found.answered, found.pca.balanced_accuracy) == (0.75, 0)
 
 
 def test_always_naming_the_larger_class_is_chance():
-    found = figures_of(trials_of("a" + "b" * 9, [0.1] * 10, label="b" * 10), CLASSES)
+    found = metrics_of(trials_of("a" + "b" * 9, [0.1] * 10, label="b" * 10), CLASSES)
     assert (found.balanced_accuracy, found.decided.accuracy, found.confidently_wrong) == pytest.approx(
         [0.5] * 3
     )
@@ -66,13 +66,13 @@ def test_always_naming_the_larger_class_is_chance():
 def test_a_filmed_clip_counts_as_much_as_a_2d_one():
     right, wrong, other = trials_of("aab", [0.9, 0.1, 0.1])
     filmed = [Trial(0, right.example, View(), right.answer)] * 5
-    assert figures_of([*filmed, wrong, other], CLASSES).class_rates["a"] == pytest.approx(0.5)
+    assert metrics_of([*filmed, wrong, other], CLASSES).class_rates["a"] == pytest.approx(0.5)
 
 
 def test_the_interval_is_over_people_and_not_clips():
     def interval(clips_each):
         people = np.repeat(range(10), clips_each)
-        return figures_of(
+        return metrics_of(
             trials_of("a" * len(people), np.where(people < 7, 0.9, 0.1), people), CLASSES
         ).interval
 
@@ -81,7 +81,7 @@ def test_the_interval_is_over_people_and_not_clips():
 
 
 def test_a_few_people_all_right_do_not_prove_perfection():
-    assert figures_of(trials_of("aaabbb", [0.9] * 3 + [0.1] * 3), CLASSES).interval[0] < 0.7
+    assert metrics_of(trials_of("aaabbb", [0.9] * 3 + [0.1] * 3), CLASSES).interval[0] < 0.7
 
 
 def test_calibration_error_sees_overconfidence_and_a_tilt():
@@ -101,7 +101,7 @@ def test_reversals_retractions_and_splits_are_counted():
     trials = trials_of(
         "aabb", [0.9] * 4, label=["a", None, "b", None], published=published, tracks=[1, 2, 3, 1]
     )
-    found = figures_of(trials, CLASSES)
+    found = metrics_of(trials, CLASSES)
     assert (found.reversed, found.retracted, found.ever_wrong, found.split) == (0.25, 0.25, 0.25, 0.5)
 
 

@@ -1,12 +1,13 @@
-"""Frames checked and queued as flat arrays for the kernel. `push` runs for every message, so it is kept short."""
+"""Frames checked and buffered as flat arrays for the frame loop. `push` runs for every message, so it is kept short."""
 
 import struct
 from array import array
 from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamstyle.engine.state import END_OF_SOURCE, FRAME
+from streamstyle.compiled import Record, field
 from streamstyle.errors import InputError
 from streamstyle.frames import (
     MAX_TIME,
@@ -19,9 +20,10 @@ from streamstyle.frames import (
 from streamstyle.limits import MAX_JOINTS, MAX_SKELETONS, MAX_SOURCES, check_name
 from streamstyle.messages import Frame
 from streamstyle.pose.clip import Clip
-from streamstyle.pose.joints import JOINT_NAMES, JOINTS
+from streamstyle.pose.joints import JOINT_NAMES, JOINTS, Floats, Integers
 from streamstyle.pose.skeletons import locate_joints
 
+END_OF_SOURCE = -1  # in place of a header's `people`
 MAX_CACHED_CHARACTERS = 4 << 20  # of the remembered skeletons' names
 _pack_header = struct.Struct("=iiiiff").pack
 _pack_frame = struct.Struct("=d24s").pack
@@ -31,7 +33,26 @@ Form = tuple[object, object, object, int]  # skeleton, ids, size, and the length
 Prepared = tuple[Form, bytes, bytes, list[str]]  # then the header, the keys, and the ids as text
 
 
-class Intake:
+class Header(Record):
+    """One frame. Its people's values, and their keys if it is `keyed`, follow those of the frame before."""
+
+    t: float
+    source: int = field("i4")
+    layout: int = field("i4")
+    people: int = field("i4")
+    keyed: int = field("i4")
+    width: float = field("f4")
+    height: float = field("f4")
+
+
+class Buffered(NamedTuple):
+    headers: Any
+    values: Floats
+    keys: Integers  # the hash of each id
+    layouts: Integers  # a row for each skeleton: the index of each of our joints, then the number of joints
+
+
+class FrameBuffer:
     def __init__(self) -> None:
         self.source_slots: dict[str, int] = {}
         self.source_names: list[str] = []
@@ -85,7 +106,7 @@ class Intake:
             checked_ids(tuple(set(clip.ids)))
             for frame in np.flatnonzero(people > 1):
                 checked_ids(clip.ids[bounds[frame] : bounds[frame + 1]])
-        values, frames = clip.packed().tobytes(), np.zeros(len(people), FRAME)
+        values, frames = clip.packed().tobytes(), Header.zeros(len(people))
         frames["t"], frames["people"], frames["keyed"] = clip.times[bounds[:-1]], people, clip.ids is not None
         frames["source"], frames["width"], frames["height"] = self._slot(source), 1, 1
         self.frames += frames.tobytes()
@@ -100,8 +121,12 @@ class Intake:
             self._ended_sources.append(slot)
             self.frames += _pack_frame(0, _pack_header(slot, 0, END_OF_SOURCE, False, 1, 1))
 
+    def arrays(self) -> Buffered:
+        headers, values = np.frombuffer(self.frames, Header.dtype), np.frombuffer(self.values, np.float32)
+        return Buffered(headers, values, np.frombuffer(self.keys, np.int64), self.layouts)
+
     def clear(self) -> None:
-        """After the kernel has taken everything; only now may an ended source's slot be used again."""
+        """Call once the frame loop has taken everything. Only now may an ended source's slot be used again."""
         self.frames, self.values, self.keys = bytearray(), bytearray(), bytearray()
         self.ids: list[str] = []
         if self._ended_sources:
@@ -132,7 +157,7 @@ class Intake:
         self._skeletons: dict[object, tuple[int, int]] = {}
         self._prepared: dict[str, Prepared] = {}
         self._cached_characters = 0
-        self.layouts = np.zeros((8, JOINTS + 1), np.int32)  # each joint's index, then the number of joints
+        self.layouts = np.zeros((8, JOINTS + 1), np.int32)
         self._add_skeleton(JOINT_NAMES)
 
     def _add_skeleton(self, skeleton: str | tuple[str, ...] | None) -> tuple[int, int]:

@@ -1,4 +1,4 @@
-"""A 3D clip as another tracker might have seen it: the same motion, with the joints placed differently."""
+"""Clips as other cameras and trackers might have seen them: the same motion, with noise and displaced joints."""
 
 from dataclasses import dataclass, replace
 
@@ -6,9 +6,12 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from streamstyle.learning.references import body_axes, frame_rate, standing_length
+from streamstyle.pose.cameras import View, film
 from streamstyle.pose.clip import Clip
-from streamstyle.pose.joints import HEAD, HIP, JOINTS, MIRROR, OPPOSITE, SHOULDER
+from streamstyle.pose.joints import ANKLE, HEAD, HIP, JOINTS, MIRROR, OPPOSITE, SHOULDER, Floats
 
+NOISE = 0.003  # of the head-to-ankle distance; the jitter of a good tracker
+HEAD_OVER_SHOULDER = 1.18  # their distances from the ankle
 ADULT_STANDING_LENGTH = 1.3  # metres; offsets shrink with the person
 
 
@@ -63,3 +66,28 @@ def as_another_tracker(clip: Clip, rng: np.random.Generator, ranges: TrackerRang
         smooth = gaussian_filter1d(joints, frames, axis=0, mode="nearest", truncate=2.5)
         joints = np.where(np.isnan(smooth), joints, smooth)
     return replace(clip, joints=joints.astype(np.float32))
+
+
+def body_height(joints: Floats) -> float:
+    """The median head-to-ankle distance in a 2D clip, judged from the shoulders if it has no head."""
+    ankles = (joints[:, ANKLE] + joints[:, ANKLE + 1]) / 2
+    for top, factor in ((joints[:, HEAD], 1.0), (joints[:, SHOULDER], HEAD_OVER_SHOULDER)):
+        distances = np.hypot(*(top - ankles).T)
+        if np.isfinite(distances).any():
+            return factor * float(np.median(distances[np.isfinite(distances)]))
+    return 0.0
+
+
+def with_noise(clip: Clip, rng: np.random.Generator, share: float = NOISE) -> Clip:
+    noise = rng.standard_normal(clip.joints.shape, np.float32) * np.float32(share * body_height(clip.joints))
+    return replace(clip, joints=clip.joints + noise)
+
+
+def training_view(clip: Clip, camera: int, cameras: int, altered: bool, rng: np.random.Generator) -> Clip:
+    """A 3D clip from one of several cameras spread around it; a 2D clip as it is."""
+    if not clip.is_3d:
+        return clip
+    if altered:
+        clip = as_another_tracker(clip, rng, TRAINING_TRACKERS)
+    view = replace(View.random(rng), azimuth=360 * (camera + rng.uniform()) / cameras)
+    return with_noise(film(clip, view), rng)

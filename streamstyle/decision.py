@@ -1,0 +1,106 @@
+"""From the classifiers' answers to a track's probability, state and reason.
+
+    warming_up --3 s, or the track closes--> no_action
+    either of those --a classified repetition--> uncertain <--> decided
+
+Until a classified repetition, the reason is whatever stands in the way of one, which the frame loop reports.
+After it the state changes only with a repetition. A track is `decided` when all of these hold:
+
+- It is confirmed: two steady cycles, or two repetitions of an action that does not loop. One may be some other
+  motion, so until then no probability passes MAX_UNCONFIRMED.
+- Its joints are like enough to the training data (trust).
+- The leading class has DECIDE_AT. A label stays down to RETRACT_AT, and another label needs REVERSE_AT.
+"""
+
+import math
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from streamstyle.messages import State
+
+DECIDE_AT = 0.85
+RETRACT_AT = 0.8
+REVERSE_AT = 0.92
+MAX_UNCONFIRMED = 0.8
+MIN_TRUST = 0.4  # below it the input is too unlike the training data to decide on
+LOW_TRUST = 0.6  # below it that is why the evidence is weak
+REASONS = ("too_few_repetitions", "unfamiliar_input", "weak_evidence")
+
+
+class Answer(NamedTuple):
+    """What one model's evidence says of each class."""
+
+    fda: Sequence[float]
+    pca: Sequence[float]
+    trust: float
+
+
+class Verdict(NamedTuple):
+    """The parts of an estimate that a Decision gives."""
+
+    state: State
+    reason: str | None
+    label: str | None
+    probability: dict[str, float]
+    classifiers: dict[str, dict[str, float]]
+
+
+def pooled(answers: Collection[Answer]) -> Answer:
+    """The mean of several models' answers, weighted by how much each has to say. They all see one body, so
+    agreement between them is not independent and adds no confidence."""
+    if len(answers) == 1:
+        return next(iter(answers))
+    weights = [1e-9 + sum((share - 1 / len(answer.fda)) ** 2 for share in answer.fda) for answer in answers]
+
+    def mean(values: Sequence[float]) -> float:
+        return sum(weight * value for weight, value in zip(weights, values, strict=True)) / sum(weights)
+
+    fda, pca, trust = zip(*answers, strict=True)
+    return Answer([*map(mean, zip(*fda, strict=True))], [*map(mean, zip(*pca, strict=True))], mean(trust))
+
+
+def capped(shares: Sequence[float], most: float) -> Sequence[float]:
+    """The shares, drawn toward even ones until none is over `most`."""
+    even, highest = 1 / len(shares), max(shares)
+    if highest <= most:
+        return shares
+    return [even + (share - even) * (most - even) / (highest - even) for share in shares]
+
+
+class Decision:
+    """The state machine of one track."""
+
+    __slots__ = ("_answers", "_classes", "_confirmed", "_decided", "_last_label")
+
+    def __init__(self, classes: Sequence[str]) -> None:
+        self._classes = classes
+        self._answers: dict[int, Answer] = {}
+        self._confirmed = self._decided = False
+        self._last_label: str | None = None
+
+    def update(self, model: int, answer: Answer, confirms: bool) -> Verdict | None:
+        """Take a model's answer after another repetition. None if the evidence is not a number."""
+        self._answers[model] = answer
+        self._confirmed |= confirms
+        fda, pca, trust = pooled(self._answers.values())
+        if not math.isfinite(trust + fda[0]):
+            return None
+        shares = fda if self._confirmed else capped(fda, MAX_UNCONFIRMED)
+        probability = dict(zip(self._classes, shares, strict=True))
+        classifiers = {"fda": probability, "pca": dict(zip(self._classes, pca, strict=True))}
+        leader = max(probability, key=probability.__getitem__)
+        self._decided = self._confirmed and trust >= MIN_TRUST and probability[leader] >= self._needed(leader)
+        if self._decided:
+            self._last_label = leader
+            return Verdict("decided", None, leader, probability, classifiers)
+        return Verdict("uncertain", self._reason(trust), None, probability, classifiers)
+
+    def _needed(self, leader: str) -> float:
+        if self._last_label not in (None, leader):
+            return REVERSE_AT
+        return RETRACT_AT if self._decided else DECIDE_AT
+
+    def _reason(self, trust: float) -> str:
+        if trust < LOW_TRUST:
+            return "unfamiliar_input"
+        return "weak_evidence" if self._confirmed else "too_few_repetitions"

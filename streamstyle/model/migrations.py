@@ -1,0 +1,22 @@
+"""Each released format's contents, rewritten in place as the next format's."""
+
+from typing import Any
+
+
+def from_format_1(model: dict[str, Any]) -> None:
+    """Format 1 took its features from its measure, and kept the classifier's arrays side by side."""
+    model["features"] = ["matrices"] if model["measure"] == "homology" else ["residuals", "duration", "view"]
+    if (old := model["classifier"]) is None:
+        return
+    transform = "axes" if old["transform"].ndim == 2 else "inverse_scale"
+    settings = ("gain", "patience", "floor", "lasting_distance", "passing_distance")
+    model["classifier"] = {
+        "classes": old["classes"],
+        "space": {"centre": old["centre"], transform: old["transform"]},
+        "fda": {name: old[name] for name in ("mean", "class_means", "precision")},
+        "pca": {"axes": old["eigenstyles"], "points": old["points"], "point_classes": old["point_classes"]},
+        "confidence": dict(zip(settings, old["calibration"], strict=True)),
+    }
+
+
+MIGRATIONS = {1: from_format_1}

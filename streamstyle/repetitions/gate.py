@@ -1,0 +1,174 @@
+"""Whether an aligned stretch is the action. A low path cost does not tell, since DP finds a path in anything.
+
+Against a 3D reference, the joint paths and one camera are fitted, and the motion is compared with the projected
+reference's. A 2D reference gives no camera, so there the matched phases must only stand out from the others.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from streamstyle.compiled import Record, field, inline, kernel, local, local_array, step
+from streamstyle.measures.measure import BoundMeasure, CostRow, Measure, fill_cost_row
+from streamstyle.pose.joints import JOINTS, Floats
+from streamstyle.pose.sampling import TRANSITION_SAMPLES, Transition, make_transition
+from streamstyle.reference import TERMS, Reference
+from streamstyle.repetitions.paths import Paths, fit_paths
+from streamstyle.repetitions.repetition import COLUMNS, PHASE_STRIDE, Fit, Quality, Repetition, matched_sample
+from streamstyle.repetitions.viewpoint import MIN_COVERAGE, centre_on_anchors, fit_camera, weigh_anchors
+
+REJECTED, OFF_PACE, ACCEPTED = range(3)
+JITTER_FLOOR = 2e-4  # so that one very smooth repetition cannot outweigh the rest
+# Weights of the mean pose against the motion in fitting a camera. A gait's motion shows the view better than
+# the build does, which differs between people and trackers; but a camera fitted to motion flatters any motion.
+WHOLE_BODY, MOSTLY_MOTION = 2.0, 0.05
+
+
+class Criteria(Record):
+    """A reference and its Gate, for kernels."""
+
+    cyclic: bool
+    is_3d: bool
+    is_gait: bool  # it loops, and is its own mirror image
+    shortest: float
+    longest: float
+    min_correlation: float
+    min_gain: float
+    max_gain: float
+    min_clarity: float
+    max_misfit: float
+    max_path_cost: float
+    shape: Floats = field("f8", JOINTS, TERMS, 3)
+    telling: Floats = field("f8", JOINTS, TERMS)  # 1 for the coefficients that show the action
+
+
+def make_criteria(reference: Reference, measure: Measure) -> Any:
+    """One Criteria record."""
+    criteria, gate = Criteria.zeros(1)[0], reference.gate
+    criteria["cyclic"], criteria["is_3d"] = reference.cyclic, reference.is_3d
+    criteria["is_gait"] = reference.cyclic and reference.symmetric
+    for name in vars(gate).keys() - {"joints"}:
+        criteria[name] = getattr(gate, name)
+    criteria["max_path_cost"] **= measure.path_cost_power
+    if reference.is_3d:
+        criteria["shape"] = reference.coefficients
+        # A gait is told by its first harmonic; its second is small and noisy.
+        criteria["telling"][list(gate.joints), 1 : 3 if criteria["is_gait"] else None] = 1
+    return criteria
+
+
+@inline
+def projected(fit: Fit, joint: int, term: int) -> tuple[float, float]:
+    """One of the reference's coefficients through the camera."""
+    camera, point = fit.camera, fit.reference[joint, term]
+    x = camera[0, 0] * point[0] + camera[0, 1] * point[1] + camera[0, 2] * point[2]
+    y = camera[1, 0] * point[0] + camera[1, 1] * point[1] + camera[1, 2] * point[2]
+    return x, y
+
+
+@kernel
+def measure_quality(paths: Paths, fit: Fit, telling: Floats, quality: Quality) -> None:
+    """Compare the paths with the reference's, through the fit's camera."""
+    overlap = own = expected = whole = seen = 0.0
+    left = size = jitter = telling_jitter = 0.0
+    for joint in range(JOINTS):
+        visible = paths.coverage[joint] > MIN_COVERAGE
+        for term in range(TERMS):
+            x, y = (
+                paths.coefficients[joint, term, 0] / fit.scale,
+                paths.coefficients[joint, term, 1] / fit.scale,
+            )
+            px, py = projected(fit, joint, term)
+            weight, power = telling[joint, term], 0.5 if term else 1.0
+            whole += weight * (px * px + py * py)
+            if visible:
+                overlap += weight * (x * px + y * py)
+                own += weight * (x * x + y * y)
+                expected += weight * (px * px + py * py)
+                left += power * ((x - px) ** 2 + (y - py) ** 2)
+                size += power * (x * x + y * y)
+        if visible:
+            seen += 1
+            jitter += paths.jitter[joint] / fit.scale**2
+            telling_jitter += paths.jitter[joint] / fit.scale**2 * telling[joint, 1]
+    # With most of the telling motion hidden, what is left proves nothing.
+    quality.correlation = overlap / math.sqrt(own * expected) if expected > 0.3 * whole else 0.0
+    quality.gain = overlap / expected
+    quality.clarity = math.sqrt(own / 2 / (telling_jitter + 1e-12))
+    quality.misfit = math.sqrt((left + jitter) / size)
+    quality.weight = quality.correlation**4 / (jitter / seen + JITTER_FLOOR)
+
+
+@inline
+def passes(quality: Quality, criteria: Criteria) -> bool:
+    return (
+        quality.correlation >= criteria.min_correlation
+        and criteria.min_gain <= quality.gain <= criteria.max_gain
+        and quality.clarity >= criteria.min_clarity
+        and quality.misfit <= criteria.max_misfit
+    )
+
+
+@kernel
+def lift_residual(paths: Paths, fit: Fit) -> None:
+    """Fill the fit's `paths` and `residual`. The residual is zero along the line of sight."""
+    for joint in range(JOINTS):
+        shrink = 1 / fit.scale if paths.coverage[joint] > MIN_COVERAGE else math.nan
+        for term in range(TERMS):
+            x, y = paths.coefficients[joint, term, 0] * shrink, paths.coefficients[joint, term, 1] * shrink
+            px, py = projected(fit, joint, term)
+            fit.paths[joint, term, 0], fit.paths[joint, term, 1] = x, y
+            for axis in range(3):
+                fit.residual[joint, term, axis] = (x - px) * fit.camera[0, axis] + (y - py) * fit.camera[
+                    1, axis
+                ]
+
+
+@step
+def fits_3d_reference(repetition: Repetition, criteria: Criteria) -> bool:
+    """Fill the repetition's quality and, if that passes, its fit."""
+    paths, weights, fit = local(Paths), local_array((JOINTS,), np.float64), repetition.fit
+    phases = repetition.stretch.phases[: repetition.stretch.count]
+    fit_paths(repetition.poses[TRANSITION_SAMPLES:], phases, criteria.shape, criteria.cyclic, paths)
+    weigh_anchors(paths.coverage, weights)
+    centre_on_anchors(criteria.shape, weights, fit.reference)
+    centre_on_anchors(paths.coefficients, weights, paths.coefficients)
+    fit.scale = fit_camera(paths.coefficients, fit.reference, weights, WHOLE_BODY, fit.camera)
+    measure_quality(paths, fit, criteria.telling, repetition.quality)
+    if not passes(repetition.quality, criteria):
+        return False
+    if criteria.is_gait:
+        fit.scale = fit_camera(paths.coefficients, fit.reference, weights, MOSTLY_MOTION, fit.camera)
+    lift_residual(paths, fit)
+    return True
+
+
+@kernel
+def contrast(repetition: Repetition, measure: BoundMeasure, cyclic: bool) -> float:
+    """The mean cost of the transitions at their matched phases, over their mean cost at all phases."""
+    transition, row, poses = local(Transition), local(CostRow), repetition.poses
+    matched = total = 0.0
+    for column in range(COLUMNS):
+        sample = matched_sample(repetition.stretch, cyclic, column)
+        make_transition(
+            poses[sample], poses[sample + TRANSITION_SAMPLES], False, measure.emphasis, transition
+        )
+        fill_cost_row(measure, transition, row)
+        for other in range(COLUMNS):
+            total += row.costs[other * PHASE_STRIDE] / COLUMNS
+        matched += row.costs[column * PHASE_STRIDE]
+    return matched / total
+
+
+@step
+def examine(repetition: Repetition, criteria: Criteria, measure: BoundMeasure) -> int:
+    """REJECTED, OFF_PACE or ACCEPTED, for a repetition that has its stretch and poses."""
+    if criteria.is_3d:
+        alike = fits_3d_reference(repetition, criteria)
+    else:
+        repetition.quality.weight, repetition.quality.correlation = 1, 1 - repetition.stretch.path_cost / 2
+        alike = contrast(repetition, measure, criteria.cyclic) <= criteria.max_path_cost
+    if not alike:
+        return REJECTED
+    return ACCEPTED if criteria.shortest <= repetition.stretch.seconds <= criteria.longest else OFF_PACE
