@@ -18,8 +18,7 @@ from streamstyle.evaluation.metrics import CONFIDENT, metrics_of
 from streamstyle.evaluation.tables import number, percent
 from streamstyle.evaluation.trials import run_trials
 from streamstyle.learning.augmentation import OTHER_TRACKERS, TrackerRange, as_another_tracker, with_noise
-from streamstyle.learning.calibration import calibrate
-from streamstyle.learning.sites import site_of_examples
+from streamstyle.learning.calibration import calibrate, site_of_examples
 from streamstyle.learning.training import fit_model, observe_for_training, train, untrained_model
 from streamstyle.pose.cameras import View, film
 

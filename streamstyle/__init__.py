@@ -26,17 +26,7 @@ _HOMES = {
     "load_model": "model.file",
     "read_clip": "formats.reading",
 }
-__all__ = [
-    "Engine",
-    "Estimate",
-    "Frame",
-    "InputError",
-    "Publisher",
-    "Subscriber",
-    "film",
-    "load_model",
-    "read_clip",
-]
+__all__ = [*_HOMES]
 
 
 def __getattr__(name: str) -> object:

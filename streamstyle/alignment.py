@@ -40,11 +40,9 @@ def step_penalties(pace: float) -> Floats:
 
 @kernel
 def start_alignment(alignment: Alignment, cyclic: bool) -> None:
-    """A loop may be entered at any phase, and any other action only at its start."""
-    alignment.best = alignment.spread = 0
+    """Begin in a record of zeros. A loop may be entered at any phase, any other action only at its start."""
     for phase in range(PHASES):
         alignment.total[phase] = 0 if cyclic else UNREACHED
-        alignment.chance[phase] = 0
 
 
 @kernel
@@ -68,7 +66,6 @@ def align_row(alignment: Alignment, costs: Floats, penalties: Floats, cyclic: bo
     for before in range(MAX_STEP):
         begin = 0 if before == MAX_STEP - 1 else UNREACHED
         old_total[before] = old_total[PHASES + before] if cyclic else begin
-        old_chance[before] = 0
 
     steps = alignment.steps[sample % HISTORY]
     for phase in range(PHASES):

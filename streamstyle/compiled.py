@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, cast
 import numba
 import numpy as np
 from llvmlite import ir
+from numba.core import cgutils
 from numba.core.ccallback import CFunc
 from numba.core.registry import CPUDispatcher
 from numba.extending import intrinsic, typeof_impl
@@ -91,7 +92,7 @@ else:
 
     @intrinsic(prefer_literal=True)
     def local_array(_, shape, kind):
-        """An uninitialised array of a constant shape on the kernel's stack. It must not be returned."""
+        """An array of zeros, of a constant shape, on the kernel's stack. It must not be returned."""
         sizes, array_type = (
             [size.literal_value for size in shape],
             numba.types.Array(kind.dtype, len(shape), "C"),
@@ -102,6 +103,7 @@ else:
             strides = [item * math.prod(sizes[axis + 1 :]) for axis in range(len(sizes))]
             constants = ([context.get_constant(numba.intp, n) for n in part] for part in (sizes, strides))
             data = _stack_memory(builder, item * math.prod(sizes), array.data.type)
+            cgutils.memset(builder, data, context.get_constant(numba.intp, item * math.prod(sizes)), 0)
             return populate_array(array, data, *constants, item, None)._getvalue()
 
         return array_type(shape, kind), build

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamstyle.compiled import entry, inline
+from streamstyle.compiled import entry, inline, kernel, local_array
 from streamstyle.pose.joints import Floats
 
 
@@ -21,6 +21,26 @@ def solve(system: Floats, size: int, answers: int) -> None:
             for column in range(row + 1, size):
                 value -= system[row, column] * system[column, answer]
             system[row, answer] = value / system[row, row]
+
+
+@inline
+def add_correspondence(moments: Floats, point: Floats, seen: Floats, weight: float) -> None:
+    """Add a 3D point and its image to (3, 5) moments: those of the points with themselves, then with the images."""
+    for a in range(3):
+        for b in range(5):
+            moments[a, b] += weight * point[a] * (point[b] if b < 3 else seen[b - 3])
+
+
+@kernel
+def solve_affine(moments: Floats, ridge: float, affine: Floats) -> None:
+    """Write the (2, 3) matrix that best takes the points to their images."""
+    system = local_array((3, 5), np.float64)
+    for a in range(3):
+        for b in range(5):
+            system[a, b] = moments[a, b] + ridge * (a == b)
+    solve(system, 3, 2)
+    for a in range(3):
+        affine[0, a], affine[1, a] = system[a, 3], system[a, 4]
 
 
 @entry

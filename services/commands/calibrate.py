@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING
 
 import click
 
-from streamstyle.errors import InputError
+from streamstyle.errors import InputError, check_target
 from streamstyle.formats.options import ReadOptions
 
 from ..console.progress import track
 from ..options.reading import input_options, view_option
-from .train import check_target
+from .train import group_option, out_option
 
 if TYPE_CHECKING:
     from streamstyle.pose.cameras import View
@@ -46,9 +46,7 @@ def is_manifest(path: Path) -> bool:
 @click.argument(
     "files", metavar="FILE...", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path)
 )
-@click.option(
-    "--out", required=True, type=click.Path(dir_okay=False, path_type=Path), help="The model to write."
-)
+@out_option
 @click.option(
     "--model", "name", metavar="M", default="walk-resection", help="The model file or bundled model to adapt."
 )
@@ -59,7 +57,7 @@ def is_manifest(path: Path) -> bool:
     help="Use no labels, but the share of each class among these people: female=0.5,male=0.5.",
 )
 @click.option("--label", help="The manifest column with the labels.  [default: the model's own, or sex]")
-@click.option("--group", metavar="COLUMN", help="The column that tells people apart.  [default: subject]")
+@group_option
 @input_options
 @view_option
 def calibrate(
@@ -86,10 +84,9 @@ def calibrate(
     from streamstyle.formats.reading import read_streams, source_names
     from streamstyle.learning import calibration
     from streamstyle.learning.examples import load_examples
-    from streamstyle.learning.sites import site_of_examples, site_of_streams
     from streamstyle.model.file import load_model, save_model
 
-    check_target(out)
+    check_target(out, "a model", load_model)
     model = load_model(name)
     classes = calibration.classifier_of(model).classes
     if mix is not None:
@@ -106,7 +103,7 @@ def calibrate(
         except InputError as error:
             unlabelled = f"has no column {column!r}" in str(error)
             raise InputError(f"{error}{'; without labels, pass --mix' if unlabelled else ''}") from error
-        site = site_of_examples(examples, model, mix is None, track)
+        site = calibration.site_of_examples(examples, model, mix is None, track)
     elif mix is None:
         raise InputError(
             f"{recordings[0]} is not a manifest, so it has no labels: pass --mix with the expected share of each"
@@ -115,7 +112,7 @@ def calibrate(
     elif len(recordings) < len(files):
         raise InputError(f"give manifests or recordings, not both: {recordings[0]} is not a manifest")
     else:
-        site = site_of_streams(read_streams(files, options, view), model)
+        site = calibration.site_of_streams(read_streams(files, options, view), model)
 
     adapted = replace(calibration.calibrate(model, site, mix), name=source_names([Path(out.name)])[0])
     save_model(adapted, out)

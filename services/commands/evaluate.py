@@ -9,8 +9,8 @@ from streamstyle.errors import InputError
 from streamstyle.formats.options import ReadOptions
 
 from ..console.progress import track
-from ..options.reading import Command, input_options
-from ..options.training import training_options
+from ..options.reading import TARGET, Command, input_options
+from .train import training_options
 
 if TYPE_CHECKING:
     from streamstyle.model.model import Model
@@ -60,9 +60,7 @@ def unless_model_given(command: Command) -> Command:
     help="Test this model file or bundled model, in place of cross-validating. May be repeated.",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print every figure as JSON.")
-@click.option(
-    "--html", type=click.Path(dir_okay=False, path_type=Path), help="Also write a report with plots."
-)
+@click.option("--html", type=TARGET, help="Also write a report with plots.")
 @click.option(
     "--sweep",
     "sweeps",
@@ -77,7 +75,6 @@ def unless_model_given(command: Command) -> Command:
     "--folds", type=click.IntRange(2, 1000), default=5, help="Groups of people, each held out in turn."
 )
 @click.option("--draws", type=click.IntRange(1, 100), default=5, help="Random cameras for each 3D test clip.")
-@click.option("--seed", type=click.IntRange(0), default=0, help="For the virtual cameras and the folds.")
 @click.option(
     "--paper", is_flag=True, help="Add the paper's experiments: d' from 1 to 13, and few training people."
 )

@@ -8,12 +8,10 @@ import click
 from streamstyle.errors import InputError
 from streamstyle.formats.options import ReadOptions
 
-from ..options.reading import input_options, model_option, view_option
+from ..options.reading import TARGET, input_options, model_option, view_option
 
 if TYPE_CHECKING:
     from streamstyle.pose.cameras import View
-
-TARGET = click.Path(dir_okay=False, path_type=Path)
 
 
 @click.command()
@@ -48,21 +46,26 @@ def explain(
     """
     if not files and len(models) != 1:
         raise click.UsageError("Give a recording to explain, or one model.")
-    from ..offline.explaining import Outputs, explain_model, explain_recordings, is_model
+    from streamstyle.explanation.export import write_tables
+    from streamstyle.formats.reading import source_names
+    from streamstyle.reports.page import write_page
+
+    from ..offline.explaining import check_outputs, explain_model, explain_recordings, is_model
 
     named = [str(file) for file in files if is_model(file)]
     if named and (len(files) > 1 or models):
         raise InputError(f"{named[0]} is a model: explain it alone, or pass it as --model with recordings")
+    out = out or Path(f"{source_names([Path((files or models)[0])])[0][:56]}.explain.html")
+    check_outputs(out, export)
     if files and not named:
         if manifest or label:
             raise InputError("--manifest and --label are for explaining a model, not a recording")
-        outputs = Outputs.checked(files[0], out, export)
-        written = explain_recordings(files, models, tracks, options, view, outputs)
+        report, tables = explain_recordings(files, models, tracks, options, view)
+    elif tracks:
+        raise InputError("--track is for explaining a recording, not a model")
     else:
-        if tracks:
-            raise InputError("--track is for explaining a recording, not a model")
-        model = (named or models)[0]
-        outputs = Outputs.checked(Path(model), out, export)
-        written = explain_model(model, manifest, label, options, view, outputs)
-    for path in written:
+        report, tables = explain_model((named or models)[0], manifest, label, options, view)
+    exported = write_tables(export, tables()) if export else []
+    write_page(out, report)
+    for path in [out, *exported]:
         click.echo(f"Wrote {click.format_filename(path)}")

@@ -1,38 +1,74 @@
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from streamstyle.errors import InputError
+from streamstyle.errors import InputError, check_target
 from streamstyle.formats.options import ReadOptions
 
 from ..console.progress import track
-from ..options.reading import input_options
-from ..options.training import training_options
+from ..options.reading import TARGET, Command, input_options
 
 if TYPE_CHECKING:
     from streamstyle.model.model import Model
 
+out_option = click.option("--out", required=True, type=TARGET, help="The model to write.")
+group_option = click.option(
+    "--group", metavar="COLUMN", help="The column that tells people apart.  [default: subject]"
+)
 
-def check_target(out: Path) -> None:
-    """Before the work, not after it. Only a model may be replaced."""
-    from streamstyle.model.file import load_model
 
-    if not out.parent.is_dir():
-        raise InputError(f"{out}: the folder {out.parent} does not exist")
-    if out.exists() and out.stat().st_size:
+def training_options(command: Command) -> Command:
+    """Passes `label`, `seed`, `group` (None unless given) and `model`, which has no classifier yet.
+
+    It goes below `@input_options`, whose flags also apply to the reference.
+    """
+
+    @click.option("--label", default="sex", help="The manifest column to learn: two or more classes.")
+    @group_option
+    @click.option("--seed", type=click.IntRange(0), default=0, help="For the virtual cameras and the folds.")
+    @click.option("--action", default="walk", help="Use the clips of this action, and its bundled reference.")
+    @click.option(
+        "--measure",
+        default="resection",
+        help="How people are compared with the reference: resection, or the paper's homology.",
+    )
+    @click.option(
+        "--reference",
+        type=click.Path(exists=True, path_type=Path),
+        help="Your own clip of one repetition: 3D for resection, 2D or 3D for homology.",
+    )
+    @click.option(
+        "--loops/--no-loops",
+        default=None,
+        help="Whether the action in --reference repeats without a pause.  [default: only walk and run]",
+    )
+    @wraps(command)
+    def with_model(
+        *args: Any, action: str, measure: str, reference: Path | None, loops: bool | None, **others: Any
+    ) -> Any:
+        from streamstyle.formats.reading import read_clip
+        from streamstyle.learning.examples import plain
+        from streamstyle.learning.references import reference_from_clip
+        from streamstyle.learning.training import untrained_model
+
+        if reference is None:
+            return command(*args, model=untrained_model(action, measure), **others)
+        clip = read_clip(reference, others["options"])
         try:
-            load_model(out)
-        except InputError:
-            raise InputError(f"{out} exists and is not a model; it was left alone") from None
+            cyclic = plain(action) in ("walk", "run") if loops is None else loops
+            model = untrained_model(action, measure, reference_from_clip(clip, plain(action), cyclic))
+        except InputError as error:
+            raise InputError(f"{reference}: {error}") from error
+        return command(*args, model=model, **others)
+
+    return with_model
 
 
 @click.command()
 @click.argument("manifests", metavar="MANIFEST...", nargs=-1, required=True, type=click.Path(path_type=Path))
-@click.option(
-    "--out", required=True, type=click.Path(dir_okay=False, path_type=Path), help="The model to write."
-)
-@click.option("--seed", type=click.IntRange(0), default=0, help="For the virtual cameras and the folds.")
+@out_option
 @input_options
 @training_options
 def train(
@@ -54,9 +90,9 @@ def train(
     from streamstyle.formats.reading import source_names
     from streamstyle.learning import training
     from streamstyle.learning.examples import load_examples
-    from streamstyle.model.file import save_model
+    from streamstyle.model.file import load_model, save_model
 
-    check_target(out)
+    check_target(out, "a model", load_model)
     examples = load_examples(manifests, label, model.action, group, options, track)
     name = source_names([Path(out.name)])[0]
     trained = training.train(

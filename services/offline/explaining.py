@@ -2,18 +2,11 @@
 
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 
 from streamstyle.errors import InputError
-from streamstyle.explanation.export import (
-    Table,
-    check_export_target,
-    model_tables,
-    recording_tables,
-    write_tables,
-)
+from streamstyle.explanation.export import Table, check_export_target, model_tables, recording_tables
 from streamstyle.explanation.model_report import model_report
 from streamstyle.explanation.recording_report import choose_traces, recording_report
 from streamstyle.explanation.tracing import Study
@@ -23,15 +16,18 @@ from streamstyle.formats.options import ReadOptions
 from streamstyle.formats.reading import clip_frames, read_clip, source_names
 from streamstyle.formats.recording import is_recording, read_recording
 from streamstyle.formats.text import printable
+from streamstyle.learning.calibration import class_numbers
 from streamstyle.learning.examples import load_examples, plain
 from streamstyle.messages import END, Frame
 from streamstyle.model.file import bundled_names, load_model, load_models
 from streamstyle.pose.cameras import View, film
 from streamstyle.pose.clip import Clip
-from streamstyle.reports.page import Html, check_page_target, write_page
+from streamstyle.reports.page import Html, check_page_target
 from streamstyle.reports.plots import require_plots
 
 from ..console.progress import track
+
+Explanation = tuple[Html, Callable[[], list[Table]]]  # a report, and how to get its numbers
 
 
 def is_model(path: Path) -> bool:
@@ -44,27 +40,13 @@ def is_model(path: Path) -> bool:
         return False
 
 
-@dataclass(frozen=True)
-class Outputs:
-    report: Path
-    export: Path | None
-
-    @classmethod
-    def checked(cls, subject: Path, report: Path | None, numbers: Path | None) -> "Outputs":
-        """Before the work, so that none is wasted."""
-        require_plots()
-        report = report or Path(f"{source_names([subject])[0][:56]}.explain.html")
-        check_page_target(report)
-        if numbers:
-            check_export_target(numbers)
-            if numbers.resolve() == report.resolve():
-                raise InputError(f"{numbers}: --out and --export must be different files")
-        return cls(report, numbers)
-
-    def write(self, report: Callable[[], Html], tables: Callable[[], list[Table]]) -> list[Path]:
-        exported = write_tables(self.export, tables()) if self.export else []
-        write_page(self.report, report())
-        return [self.report, *exported]
+def check_outputs(report: Path, export: Path | None) -> None:
+    require_plots()
+    check_page_target(report)
+    if export:
+        check_export_target(export)
+        if export.resolve() == report.resolve():
+            raise InputError(f"{export}: --out and --export must be different files")
 
 
 def explain_recordings(
@@ -73,8 +55,7 @@ def explain_recordings(
     tracks: Sequence[str],
     options: ReadOptions,
     view: View | None,
-    outputs: Outputs,
-) -> list[Path]:
+) -> Explanation:
     sources, clips_3d = source_names(files), list[Clip]()
 
     def read() -> Iterator[tuple[str, Frame]]:
@@ -94,20 +75,12 @@ def explain_recordings(
         raise InputError(f"{printable(files[0])}: {NOBODY_FOLLOWED}")
     traces = choose_traces(study, tracks)
     title = ", ".join(sources) if len(sources) <= 3 else f"{len(sources)} recordings"
-    return outputs.write(
-        lambda: recording_report(title, study, traces, *clips_3d),
-        lambda: recording_tables(study, traces),
-    )
+    return recording_report(title, study, traces, *clips_3d), lambda: recording_tables(study, traces)
 
 
 def explain_model(
-    name: str,
-    manifest: Path | None,
-    label: str | None,
-    options: ReadOptions,
-    view: View | None,
-    outputs: Outputs,
-) -> list[Path]:
+    name: str, manifest: Path | None, label: str | None, options: ReadOptions, view: View | None
+) -> Explanation:
     model, clips = load_model(name), None
     if manifest:
         if not model.classes:
@@ -119,9 +92,8 @@ def explain_model(
             raise InputError(f"{manifest} has no clip of {model.action!r}, the action that {name} classifies")
         column = label or str(model.card.get("label", "sex"))
         examples = load_examples([manifest], column, model.action, None, options, track)
-        if strange := {example.label for example in examples} - {*model.classes}:
-            raise InputError(
-                f"{manifest}: {min(strange)!r} is not among the model's classes, {model.classes}"
-            )
-        clips = ((example.label, film(example.clip, view)) for example in track(examples, "Scoring clips"))
-    return outputs.write(lambda: model_report(model, clips), lambda: model_tables(model))
+        labels = class_numbers(examples, model).tolist()
+        clips = zip(
+            labels, (film(example.clip, view) for example in track(examples, "Scoring clips")), strict=True
+        )
+    return model_report(model, clips), lambda: model_tables(model)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import fields
 from functools import wraps
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from streamstyle.pose.cameras import View
 
 Command = Callable[..., Any]
+TARGET = click.Path(dir_okay=False, path_type=Path)  # a file to write
 
 
 def _parsed(flag: str, parse: Callable[[str], Any], metavar: str, text: str) -> Callable[[Command], Command]:

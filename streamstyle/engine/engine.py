@@ -13,7 +13,7 @@ from streamstyle.engine.frame_buffer import FrameBuffer
 from streamstyle.engine.frame_loop import Cursor, advance
 from streamstyle.engine.inspection import Snapshot, describe_tracks
 from streamstyle.engine.memory import grow_pool, new_outputs, new_pool
-from streamstyle.engine.templates import make_templates
+from streamstyle.engine.spotting import make_templates
 from streamstyle.engine.tracks import Report
 from streamstyle.errors import InputError
 from streamstyle.measures import MEASURES

@@ -8,13 +8,13 @@ from streamstyle.classifiers.classifier import Classifier
 from streamstyle.classifiers.evidence import Accumulator
 from streamstyle.decision import Answer, Decision, Verdict
 from streamstyle.engine.naming import TrackNames
-from streamstyle.engine.tracks import OBSTACLES, Report
+from streamstyle.engine.tracks import OBSTACLES
 from streamstyle.messages import Estimate, State
 from streamstyle.model.model import Model, shared_classes
 from streamstyle.repetitions.repetition import Repetition, Repetitions
 
 # Several times faster than NumPy's `tolist` on records.
-_REPORT = struct.Struct("".join(Report.dtype[name].char for name in Report.__annotations__) + "0q")
+_REPORT = struct.Struct("4q6d3?0q")
 
 
 class Findings(NamedTuple):

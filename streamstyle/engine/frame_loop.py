@@ -20,8 +20,7 @@ from streamstyle.engine.matching import (
     match_by_place,
 )
 from streamstyle.engine.memory import SPARE_REPETITIONS, Outputs, Pool, Source
-from streamstyle.engine.spotting import Progress, align_sample, spot_repetitions
-from streamstyle.engine.templates import Template
+from streamstyle.engine.spotting import Progress, Template, align_sample, spot_repetitions
 from streamstyle.engine.tracks import (
     NO_KEY,
     WARM_UP_SECONDS,

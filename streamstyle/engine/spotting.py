@@ -8,13 +8,14 @@ reference covers the same samples: a stride is also a poor kick, and a kick a po
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from streamstyle.alignment import MAX_STEP, PHASES, Alignment, align_row, trace_back
-from streamstyle.compiled import Record, inline, kernel, local, local_array, step
-from streamstyle.engine.templates import Template
-from streamstyle.measures.measure import CostRow, fill_cost_row
+from streamstyle.alignment import MAX_STEP, PHASES, Alignment, align_row, step_penalties, trace_back
+from streamstyle.compiled import Record, field, inline, kernel, local, local_array, step
+from streamstyle.measures.measure import BoundMeasure, CostRow, Measure, fill_cost_row
+from streamstyle.pose.joints import Floats
 from streamstyle.pose.sampling import (
     HISTORY,
     SAMPLE_RATE,
@@ -24,7 +25,8 @@ from streamstyle.pose.sampling import (
     copy_samples,
     make_transition,
 )
-from streamstyle.repetitions.gate import ACCEPTED, OFF_PACE, REJECTED, examine
+from streamstyle.reference import Reference
+from streamstyle.repetitions.gate import ACCEPTED, OFF_PACE, REJECTED, Criteria, examine, make_criteria
 from streamstyle.repetitions.repetition import MIN_SAMPLES, Repetition, Stretch
 
 SETTLE_SAMPLES = 2  # a path's newest cells may still change, so a cycle is cut this far behind
@@ -36,6 +38,30 @@ MAX_PACE_CHANGE = 1.25
 STEADY_SAMPLES = 24  # after a steady cycle, for which the person is taken to be still at it
 WAIT_SAMPLES = 8
 LONGEST_SINGLE = HISTORY - 2 * WAIT_SAMPLES
+
+
+class Template(Record):
+    """A model's reference, or its mirror image if that differs. Every track is aligned to all of them."""
+
+    model: int
+    action: int  # the first model of the same action
+    mirrored: bool
+    penalties: Floats = field("f4", MAX_STEP + 1)
+    criteria: Criteria
+    measure: BoundMeasure
+
+
+def make_templates(models: Sequence[tuple[Reference, Measure]]) -> Any:
+    """Mirrored templates come last, so that an observed transition is mirrored once for them all."""
+    wanted = [(index, False) for index in range(len(models))]
+    wanted += [(index, True) for index, (reference, _) in enumerate(models) if not reference.symmetric]
+    templates, actions = Template.zeros(len(wanted)), [reference.action for reference, _ in models]
+    for row, (index, mirrored) in enumerate(wanted):
+        reference, measure = models[index]
+        penalties = step_penalties(PHASES / (reference.seconds * SAMPLE_RATE))
+        criteria, bound = make_criteria(reference, measure), measure.bind(reference)
+        templates[row] = index, actions.index(reference.action), mirrored, penalties, criteria, bound
+    return templates
 
 
 class Cycle(Record):

@@ -7,8 +7,7 @@ import numpy as np
 
 from streamstyle.alignment import PHASES, start_alignment
 from streamstyle.compiled import Record, field, kernel
-from streamstyle.engine.spotting import Progress, Spotted
-from streamstyle.engine.templates import Template
+from streamstyle.engine.spotting import Progress, Spotted, Template
 from streamstyle.frames import MAX_FRACTION
 from streamstyle.pose.cleaning import Repairs, drop_outliers, restore_sides
 from streamstyle.pose.joints import JOINTS, KNEE, Floats
@@ -54,7 +53,7 @@ class Track(Record):
 
 
 class Report(Record):
-    """A track at one moment. Python unpacks the fields in this order."""
+    """A track at one moment. The estimator unpacks its bytes, field by field."""
 
     track: int
     repetition: int  # the row of the repetition that this frame completed last, or -1
@@ -62,10 +61,7 @@ class Report(Record):
     obstacle: int
     t: float
     phase: float
-    left: float
-    top: float
-    right: float
-    bottom: float
+    box: Floats = field("f8", 4)
     warming_up: bool
     due: bool  # if not, it is published only if the track's state has changed
     final: bool
@@ -149,24 +145,14 @@ def describe(
     report.track, report.t, report.repetition, report.template = track.number, track.body.seen_at, -1, -1
     report.due, report.final, report.warming_up = True, final, not (track.warm or final)
     report.obstacle = obstacle(track, report.warming_up)
-    report.left, report.top, report.right, report.bottom = (
-        track.box[0],
-        track.box[1],
-        track.box[2],
-        track.box[3],
-    )
+    for edge in range(4):
+        report.box[edge] = track.box[edge]
     index, samples = track.spotted.template, track.buffer.samples
-    if index >= 0:
-        criteria, progress, since = (
-            templates[index].criteria,
-            progresses[index],
-            samples - track.spotted.until,
-        )
-        if not criteria.cyclic:
-            if since <= HOLD_SAMPLES:
-                report.template, report.phase = index, 1
-        elif (
-            since <= 1.5 * criteria.longest * SAMPLE_RATE
-            and samples - progress.cycle.moved_at <= STALL_SAMPLES
-        ):
-            report.template, report.phase = index, progress.alignment.best / PHASES
+    if index < 0:
+        return
+    criteria, progress = templates[index].criteria, progresses[index]
+    since, stalled = samples - track.spotted.until, samples - progress.cycle.moved_at
+    if not criteria.cyclic and since <= HOLD_SAMPLES:
+        report.template, report.phase = index, 1
+    if criteria.cyclic and since <= 1.5 * criteria.longest * SAMPLE_RATE and stalled <= STALL_SAMPLES:
+        report.template, report.phase = index, progress.alignment.best / PHASES

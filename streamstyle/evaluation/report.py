@@ -11,7 +11,7 @@ from streamstyle.evaluation.metrics import Metrics
 from streamstyle.evaluation.paper import Experiment
 from streamstyle.evaluation.results import Evaluation
 from streamstyle.reports.page import Html, cards, element, page, paragraph, section, side_by_side, table
-from streamstyle.reports.plots import INK, MUTED, PALETTE, plot
+from streamstyle.reports.plots import INK, MUTED, PALETTE, class_colour, clipped, plot
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -22,7 +22,6 @@ METHOD = (
     " wrong, and one that gives several tracks is scored by the track with the most repetitions. An estimate is a"
     " statistical guess at the label recorded in the training data, not a person's identity."
 )
-MAX_LEGEND_TEXT = 24
 
 
 def gridded(figure: "Figure", x: str, y: str) -> "Axes":
@@ -33,13 +32,8 @@ def gridded(figure: "Figure", x: str, y: str) -> "Axes":
 
 
 def add_legend(figure: "Figure", axes: "Axes") -> None:
-    # Named outright, since matplotlib would leave out a class whose name starts with an underscore.
-    drawn = [
-        part for part in (*axes.lines, *axes.collections) if not str(part.get_label()).startswith("_child")
-    ]
-    names = [str(part.get_label())[:MAX_LEGEND_TEXT] for part in drawn]
-    if drawn:
-        figure.legend(drawn, names, loc="outside upper center", ncols=4, columnspacing=1.2, handletextpad=0.4)
+    if axes.get_legend_handles_labels()[0]:
+        figure.legend(loc="outside upper center", ncols=4, columnspacing=1.2, handletextpad=0.4)
 
 
 def draw_reliability(found: Evaluation, figure: "Figure") -> None:
@@ -51,20 +45,15 @@ def draw_reliability(found: Evaluation, figure: "Figure") -> None:
         ]
         if bands:
             probability, accuracy, share = np.transpose(bands)
-            colour = PALETTE[place % len(PALETTE)]
-            axes.plot(probability, accuracy, color=colour, label=label)
-            axes.scatter(probability, accuracy, 8 + 500 * share, colour)
+            axes.plot(probability, accuracy, color=class_colour(place), label=clipped(label))
+            axes.scatter(probability, accuracy, 8 + 500 * share, class_colour(place))
     add_legend(figure, axes)
 
 
 def draw_coverage(found: Evaluation, figure: "Figure") -> None:
     axes, curve = gridded(figure, "Share of clips answered", "Share of answers right"), found.coverage_curve
-    axes.plot(
-        [p["coverage"] for p in curve],
-        [p["accuracy"] for p in curve],
-        ".-",
-        label="above a threshold",
-    )
+    coverage, accuracy = ([point[name] for point in curve] for name in ("coverage", "accuracy"))
+    axes.plot(coverage, accuracy, ".-", label="above a threshold")
     if (decided := found.overall.decided).accuracy is not None:
         axes.plot(decided.coverage, decided.accuracy, "D", color=PALETTE[5], label="decided")
     axes.set(xlim=(0, 1.02), ylim=(min(axes.get_ylim()[0], 0.9), 1.005))
@@ -91,7 +80,7 @@ def draw_comparison(overall: Metrics, parts: Mapping[str, Metrics], figure: "Fig
     if len(overall.class_rates) <= tables.MAX_CLASS_COLUMNS:
         for label, marker in zip(overall.class_rates, "^vs", strict=False):
             rates = [own.class_rates[label] for own in parts.values()]
-            axes.plot(rates, places, marker, label=label)
+            axes.plot(rates, places, marker, label=clipped(label))
     axes.set_yticks(places, list(parts))
     axes.set(xlim=(min(axes.get_xlim()[0], 0.5), 1.01), ylim=(len(parts) - 0.5, -0.5))
     add_legend(figure, axes)
@@ -100,7 +89,9 @@ def draw_comparison(overall: Metrics, parts: Mapping[str, Metrics], figure: "Fig
 def draw_eigenstyles(experiment: Experiment, figure: "Figure") -> None:
     axes, counts = gridded(figure, "Eigenstyles (d')", "Rate"), range(1, len(experiment.pca) + 1)
     for label, rate in experiment.fda.class_rates.items():
-        [line] = axes.plot(counts, [rates.class_rates[label] for rates in experiment.pca], ".-", label=label)
+        [line] = axes.plot(
+            counts, [rates.class_rates[label] for rates in experiment.pca], ".-", label=clipped(label)
+        )
         axes.axhline(rate, color=line.get_color(), linestyle="--")
     axes.set(xticks=counts, ylim=(min(axes.get_ylim()[0], 0.4), 1.01))
     add_legend(figure, axes)

@@ -1,30 +1,21 @@
 """Stick figures and matrices, on matplotlib's axes."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from streamstyle.features.matrices import TRIPLET_JOINTS
 from streamstyle.pose.joints import BONES, HEAD, JOINT_NAMES, SHOULDER, Floats
-from streamstyle.reports.plots import PALETTE
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
     from matplotlib.image import AxesImage
 
 WIDE = 10.0  # inches: the page's width
 SHADES = "cividis"  # made for colour-blind readers, and the same on either paper
 _LIMBS = np.array([bone for bone in BONES if HEAD not in bone])
-
-
-def class_colour(index: int) -> str:
-    return PALETTE[index % len(PALETTE)]
-
-
-def clipped(text: str, length: int = 24) -> str:
-    """Users' names, at a length that leaves room for the plot."""
-    text = f"\N{ZERO WIDTH SPACE}{text}" if text.startswith("_") else text  # or legends would leave it out
-    return text if len(text) <= length else f"{text[: length // 2]}…{text[-(length // 2 - 1) :]}"
 
 
 def draw_figures(axes: "Axes", poses: Floats, colour: str, width: float = 1.8, **style: Any) -> None:
@@ -94,3 +85,18 @@ def draw_pdm(
     axes.set_yticks([0, 0.5, 1] if named else [])
     axes.set(xlabel="phase", ylabel="reference phase" if named else "")
     return image
+
+
+def draw_matrix_pairs(
+    figure: "Figure", pairs: Sequence[tuple[Floats, Floats]], titles: Sequence[str], signed: bool = False
+) -> None:
+    """Each pair's TDM above its PDM, on shared colour scales."""
+    grid = figure.subplots(2, len(pairs), height_ratios=(3, 2), squeeze=False)
+    for kind, (paint, name) in enumerate(((draw_tdm, "TDM"), (draw_pdm, "PDM"))):
+        matrices = np.array([pair[kind] for pair in pairs])
+        low, high = usual_range(np.abs(matrices))
+        limits, shades = ((-high, high), "PuOr") if signed else ((low, high), SHADES)
+        for index, matrix in enumerate(matrices):
+            image = paint(grid[kind, index], matrix, limits, index == 0, cmap=shades)
+            grid[0, index].set(title=titles[index], xlabel="")
+        figure.colorbar(image, ax=grid[kind], label=name, pad=0.015)

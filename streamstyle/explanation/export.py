@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from streamstyle.errors import InputError
+from streamstyle.errors import InputError, check_target
 from streamstyle.explanation.tracing import Study, Trace, samples_of
 from streamstyle.features.matrices import MATRICES
 from streamstyle.model.model import Model
@@ -20,6 +20,7 @@ from streamstyle.pose.sampling import SAMPLE_RATE
 EXPORT_VERSION = 1
 # How each kind of table begins, by which an earlier export is told from a user's own file.
 OWN_HEADERS = (b"source,track,t,state,reason,", b"source,track,start,end,weight,", b"feature,centre,")
+FIELDS = ("source", "track", "t", "state", "reason", "label", "action", "phase", "repetitions", "final")
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -36,18 +37,7 @@ class Table:
 def estimates_table(traces: Sequence[Trace], classes: Sequence[str]) -> Table:
     rows = [estimate for trace in traces for estimate in trace.estimates]
     columns: dict[str, Sequence[Any]] = {}
-    for name in (
-        "source",
-        "track",
-        "t",
-        "state",
-        "reason",
-        "label",
-        "action",
-        "phase",
-        "repetitions",
-        "final",
-    ):
+    for name in FIELDS:
         absent = np.nan if name == "phase" else ""
         columns[name] = [absent if (value := getattr(row, name)) is None else value for row in rows]
     pairs = [(classifier, label) for classifier in ("fda", "pca") for label in classes]
@@ -112,13 +102,7 @@ def check_export_target(path: Path) -> None:
     """Recordings are CSV and NPZ files too, so only an earlier export may be replaced."""
     if path.suffix.lower() not in (".csv", ".npz"):
         raise InputError(f"{path}: --export writes .csv or .npz; give the name one of those endings")
-    if not path.parent.is_dir():
-        raise InputError(f"{path}: the folder {path.parent} does not exist")
-    try:
-        if path.exists() and path.stat().st_size and not _is_export(path):
-            raise InputError(f"{path} exists and is not an earlier export; it was left alone")
-    except (OSError, zipfile.BadZipFile) as error:
-        raise InputError(f"{path} exists and cannot be replaced: {error}") from error
+    check_target(path, "an earlier export", _is_export)
 
 
 def _is_export(path: Path) -> bool:

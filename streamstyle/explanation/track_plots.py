@@ -19,13 +19,15 @@ from streamstyle.pose.sampling import SAMPLE_RATE
 from streamstyle.reference import Reference
 from streamstyle.repetitions.repetition import Repetition
 from streamstyle.reports.page import Html
-from streamstyle.reports.plots import INK, MUTED, PALETTE, RULE, plot
+from streamstyle.reports.plots import INK, MUTED, PALETTE, RULE, class_colour, clipped, plot
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 FIGURES = 8
 MARKED_REPETITIONS = 200
+LINES = (("fda", "FDA", "o-", 2), ("pca", "PCA + k-NN", "o--", 1.1))  # classifier, name, style and width
+STEPS: dict[str, Any] = {"drawstyle": "steps-post", "markevery": [-1], "markersize": 4}
 
 
 def plot_estimates(trace: Trace, classes: Sequence[str]) -> Html:
@@ -34,54 +36,27 @@ def plot_estimates(trace: Trace, classes: Sequence[str]) -> Html:
     shares = trace.final.probability or {}
     shown = [classes[0]] if is_pair else sorted(shares, key=shares.__getitem__, reverse=True)[:4]
 
-    def series(classifier: str, label: str) -> list[float]:
-        return [each.classifiers[classifier][label] if each.classifiers else np.nan for each in estimates]
-
     def draw(figure: "Figure") -> None:
         axes, floor = figure.subplots(), 1 - DECIDE_AT if is_pair else 0
         axes.axhspan(floor, DECIDE_AT, color=RULE, alpha=0.45, linewidth=0, label="undecided")
         for label in shown:
-            colour = INK if is_pair else d.class_colour(classes.index(label))
-            style: dict[str, Any] = {
-                "drawstyle": "steps-post",
-                "color": colour,
-                "marker": "o",
-                "markevery": [-1],
-                "markersize": 4,
-            }
-            axes.plot(
-                times,
-                series("fda", label),
-                linewidth=2,
-                label="FDA" if is_pair else f"FDA: {d.clipped(label)}",
-                **style,
-            )
-            if label == shown[0]:
-                name = "PCA + k-NN" if is_pair else f"PCA + k-NN: {d.clipped(label)}"
-                axes.plot(times, series("pca", label), "--", linewidth=1.1, label=name, **style)
-        decided = np.array([estimate.label is not None for estimate in estimates])
-        if decided.any():
-            first = int(decided.argmax())
+            colour = INK if is_pair else class_colour(classes.index(label))
+            suffix = "" if is_pair else f": {clipped(label)}"
+            for classifier, name, line, width in LINES if label == shown[0] else LINES[:1]:
+                values = [
+                    each.classifiers[classifier][label] if each.classifiers else np.nan for each in estimates
+                ]
+                axes.plot(times, values, line, color=colour, linewidth=width, label=name + suffix, **STEPS)
+        for first in times[[estimate.label is not None for estimate in estimates]][:1]:
             axes.axvline(
-                times[first],
-                color=MUTED,
-                linewidth=1,
-                linestyle=":",
-                label=f"first decided at {times[first]:.1f} s",
+                first, color=MUTED, linewidth=1, linestyle=":", label=f"first decided at {first:.1f} s"
             )
         axes.set(ylim=(0, 1), xlim=(0, 1.02 * times[-1] or 1), xlabel="seconds since the track began")
-        axes.set_ylabel(f"probability of {d.clipped(classes[0], 14)}" if is_pair else "probability")
+        axes.set_ylabel(f"probability of {clipped(classes[0], 14)}" if is_pair else "probability")
         axes.set_yticks(sorted({0, floor, 0.5, DECIDE_AT, 1}))
         for index, height in enumerate((1 - floor / 2, floor / 2) if is_pair else ()):
-            axes.text(
-                0.008,
-                height,
-                d.clipped(classes[index]),
-                color=d.class_colour(index),
-                va="center",
-                weight="bold",
-                transform=axes.transAxes,
-            )
+            name, colour = clipped(classes[index]), class_colour(index)
+            axes.text(0.008, height, name, color=colour, va="center", weight="bold", transform=axes.transAxes)
         axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
 
     caption = (
@@ -210,28 +185,15 @@ def plot_matrices(match: Match) -> Html:
 
 
 def plot_comparison(matches: Mapping[str, Match], caption: str) -> Html:
-    """Several tracks' TDM and PDM, on shared colour scales."""
-    tdms, pdms = (np.array(kind) for kind in zip(*map(mean_matrices, matches.values()), strict=True))
-
-    def draw(figure: "Figure") -> None:
-        grid = figure.subplots(2, len(matches), height_ratios=(3, 2), squeeze=False)
-        for row, paint, matrices, name in zip(
-            grid, (d.draw_tdm, d.draw_pdm), (tdms, pdms), ("TDM", "PDM"), strict=True
-        ):
-            for index, axes in enumerate(row):
-                image = paint(axes, matrices[index], d.usual_range(matrices), index == 0)
-            figure.colorbar(image, ax=row, label=name, pad=0.015)
-        for axes, name in zip(grid[0], matches, strict=True):
-            axes.set_title(d.clipped(name, 90 // len(matches)), fontsize=9.5)
-            axes.set_xlabel("")
-
-    return plot(draw, caption, (d.WIDE, 4.8))
+    pairs = [mean_matrices(match) for match in matches.values()]
+    titles = [clipped(name, 90 // len(matches)) for name in matches]
+    return plot(lambda figure: d.draw_matrix_pairs(figure, pairs, titles), caption, (d.WIDE, 4.8))
 
 
 def plot_attributions(shares: Attributions, classes: Sequence[str]) -> Html:
     from matplotlib.colors import LinearSegmentedColormap, to_rgba
 
-    toward, away = (d.class_colour(classes.index(label)) for label in (shares.toward, shares.away))
+    toward, away = (class_colour(classes.index(label)) for label in (shares.toward, shares.away))
     away = MUTED if away == toward else away
     # Fading to nothing, so that zero is the colour of the paper, light or dark.
     stops: list[Any] = [(0, away), (0.5, to_rgba(away, 0)), (0.5, to_rgba(toward, 0)), (1, toward)]
@@ -250,7 +212,7 @@ def plot_attributions(shares: Attributions, classes: Sequence[str]) -> Html:
         bars.axvline(0, color=MUTED, linewidth=0.8)
         reach = 1.1 * np.abs(totals).max() or 1
         bars.set(xlim=(-reach, reach), title="In all", yticks=rows, yticklabels=names)
-        bars.set_xlabel(f"← {d.clipped(shares.away, 16)} | {d.clipped(shares.toward, 16)} →")
+        bars.set_xlabel(f"← {clipped(shares.away, 16)} | {clipped(shares.toward, 16)} →")
         panels = [
             (phases, shares.by_phase, "By phase"),
             *((axes, shares.lasting, "Throughout") for axes in others),

@@ -8,16 +8,19 @@ Once shifted, the site looks familiar whether or not the discriminant works ther
 strange the site was and, given labels, by how poorly they are predicted. It is never raised.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy.special import softmax
 
 from streamstyle.classifiers.classifier import Classifier
 from streamstyle.errors import InputError
+from streamstyle.learning.examples import Example, Progress, no_progress
 from streamstyle.learning.fitting import assign_folds
-from streamstyle.learning.observations import Observations
+from streamstyle.learning.observations import Observations, aligning_engine, observe, summarise
+from streamstyle.messages import Frame
 from streamstyle.model.model import Model
 from streamstyle.pose.joints import Floats, Integers
 
@@ -26,6 +29,9 @@ MIN_CLASS_PEOPLE = 3
 CHECK_FOLDS = 10
 GAIN_FACTORS = np.linspace(0, 2, 81)
 GAIN_DOUBT = 0.4  # the standard deviation of the factor, before labels are seen
+BATCH_FRAMES = 512
+MAX_TRACKS = 2000  # more would not move the mean, and a recording may be longer than memory
+MAX_TRACK_REPETITIONS = 32
 
 
 @dataclass(frozen=True)
@@ -38,6 +44,47 @@ class Site:
 
     def of(self, examples: Integers) -> "Site":
         return replace(self, observations=self.observations.of(examples))
+
+
+def class_numbers(examples: Sequence[Example], model: Model) -> Integers:
+    """The place of each example's label among the model's classes."""
+    if unknown := sorted({example.label for example in examples} - set(model.classes)):
+        raise InputError(
+            f"the label {unknown[0]!r} is not among the model's classes, {', '.join(model.classes)}"
+        )
+    return np.array([model.classes.index(example.label) for example in examples], int)
+
+
+def site_of_examples(
+    examples: Sequence[Example], model: Model, labelled: bool = True, progress: Progress = no_progress
+) -> Site:
+    """The main track of each clip. 3D clips are filmed from all round."""
+    labels = class_numbers(examples, model) if labelled else None
+    observations = observe(examples, model, other_trackers=False, progress=progress)
+    return Site(
+        observations, np.unique([example.person for example in examples], return_inverse=True)[1], labels
+    )
+
+
+def site_of_streams(frames: Iterable[tuple[str, Frame]], model: Model) -> Site:
+    """Every track in which the action is found, each taken for a different person."""
+    engine, tracks = aligning_engine(model), dict[tuple[str, str], Any]()
+
+    def collect() -> None:
+        for key, repetitions in engine.take_repetitions().items():
+            rows = summarise(repetitions, model)
+            tracks[key] = np.concatenate([tracks.get(key, rows[:0]), rows])[:MAX_TRACK_REPETITIONS]
+
+    for count, (source, frame) in enumerate(frames, 1):
+        engine.push(source, frame)
+        if count % BATCH_FRAMES == 0:
+            engine.flush()
+            collect()
+            if len(tracks) >= MAX_TRACKS:
+                break
+    engine.close()
+    collect()
+    return Site(Observations.of_takes([*tracks.values()], range(len(tracks)), model), np.arange(len(tracks)))
 
 
 def classifier_of(model: Model) -> Classifier:

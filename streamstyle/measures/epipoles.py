@@ -56,10 +56,8 @@ def stack_pairs(points: Floats, visible: Floats, reference: Floats, stacked: Flo
     count = np.float32(0)
     for joint in POINTS:
         count += np.float32(visible[joint])
-    centre = local_array((PHASES,), np.float32)
     for axis in range(2):
-        for phase in range(PHASES):
-            centre[phase] = 0
+        centre = local_array((PHASES,), np.float32)
         for point in range(POINT_COUNT):
             share = visible[POINTS[point]] / max(count, np.float32(1))
             for phase in range(PHASES):
@@ -75,18 +73,16 @@ def stack_pairs(points: Floats, visible: Floats, reference: Floats, stacked: Flo
 @inline
 def invert_scatter(stacked: Floats, matrix: Floats) -> None:
     """Build S + ridge and invert it in place by Gauss-Jordan elimination."""
-    factor = local_array((PHASES,), np.float64)
     for a in range(4):
         for b in range(a + 1):
-            for phase in range(PHASES):
-                factor[phase] = RIDGE if a == b else 0.0
+            factor = local_array((PHASES,), np.float64)
             for pose in range(2):
                 for point in range(POINT_COUNT):
                     values = stacked[pose, point]
                     for phase in range(PHASES):
                         factor[phase] += np.float64(values[a, phase]) * values[b, phase]
             for phase in range(PHASES):
-                matrix[a, b, phase] = matrix[b, a, phase] = factor[phase]
+                matrix[a, b, phase] = matrix[b, a, phase] = factor[phase] + RIDGE * (a == b)
     for pivot in range(4):
         for phase in range(PHASES):
             factor[phase], matrix[pivot, pivot, phase] = 1 / matrix[pivot, pivot, phase], 1.0

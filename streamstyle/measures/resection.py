@@ -41,9 +41,6 @@ def make_table(transitions: Floats) -> Any:
 def leave_out_hidden(points: Floats, visible: Floats, hidden: int, gram: Floats) -> None:
     """Take a pose's missing joints out of G, and centre the reference on the rest."""
     hidden_sum = local_array((3, PHASES), np.float32)
-    for axis in range(3):
-        for phase in range(PHASES):
-            hidden_sum[axis, phase] = 0
     for joint in range(JOINTS):
         if not visible[joint]:
             point = points[joint]
@@ -72,7 +69,7 @@ def cost_row(table: Table, transition: Transition, row: CostRow) -> None:
     moments, gram = local_array((6, PHASES), np.float32), local_array((6, PHASES), np.float32)
     for entry in range(6):
         for phase in range(PHASES):
-            moments[entry, phase], gram[entry, phase] = 0, table.gram[entry, phase]
+            gram[entry, phase] = table.gram[entry, phase]
     hidden = 0
     for joint in range(JOINTS):
         hidden += transition.visible[joint] == 0

@@ -62,14 +62,11 @@ def apparent_size(pose: Floats, among: Floats) -> float:
 
 @kernel
 def start_body(body: Body, pose: Floats, t: float) -> None:
-    """Place a body at rest at its first pose."""
+    """Place a body, whose record is all zeros, at its first pose."""
     body.seen_at = t
     body.size = max(apparent_size(pose, pose), 1e-6)
-    for axis in range(2):
-        body.drift[axis] = 0
-        for joint in range(JOINTS):
-            body.known[joint, axis] = pose[joint, axis]
-            body.velocity[joint, axis] = 0
+    for joint in range(JOINTS):
+        body.known[joint, 0], body.known[joint, 1] = pose[joint, 0], pose[joint, 1]
 
 
 @kernel
@@ -130,8 +127,6 @@ def pair_nearest(distances: Floats, people: int, bodies: int, partner: Integers)
     for person in range(people):
         partner[person] = -1
     taken = local_array((MAX_SOURCE_TRACKS,), np.uint8)
-    for body in range(bodies):
-        taken[body] = 0
     # A person and a body that are each other's nearest can be paired at once; every round finds some.
     progress = True
     while progress:

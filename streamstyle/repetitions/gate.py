@@ -58,28 +58,34 @@ def make_criteria(reference: Reference, measure: Measure) -> Any:
     return criteria
 
 
-@inline
-def projected(fit: Fit, joint: int, term: int) -> tuple[float, float]:
-    """One of the reference's coefficients through the camera."""
-    camera, point = fit.camera, fit.reference[joint, term]
-    x = camera[0, 0] * point[0] + camera[0, 1] * point[1] + camera[0, 2] * point[2]
-    y = camera[1, 0] * point[0] + camera[1, 1] * point[1] + camera[1, 2] * point[2]
-    return x, y
+@kernel
+def compare_paths(paths: Paths, fit: Fit, projected: Floats) -> None:
+    """Write the reference's coefficients through the fit's camera, and fill the fit's `paths` and `residual`."""
+    camera = fit.camera
+    for joint in range(JOINTS):
+        shrink = 1 / fit.scale if paths.coverage[joint] > MIN_COVERAGE else math.nan
+        for term in range(TERMS):
+            point, own, expected = fit.reference[joint, term], fit.paths[joint, term], projected[joint, term]
+            for row in range(2):
+                own[row] = paths.coefficients[joint, term, row] * shrink
+                expected[row] = (
+                    camera[row, 0] * point[0] + camera[row, 1] * point[1] + camera[row, 2] * point[2]
+                )
+            x, y = own[0] - expected[0], own[1] - expected[1]
+            for axis in range(3):  # so the residual is zero along the line of sight
+                fit.residual[joint, term, axis] = x * camera[0, axis] + y * camera[1, axis]
 
 
 @kernel
-def measure_quality(paths: Paths, fit: Fit, telling: Floats, quality: Quality) -> None:
+def measure_quality(paths: Paths, fit: Fit, projected: Floats, telling: Floats, quality: Quality) -> None:
     """Compare the paths with the reference's, through the fit's camera."""
     overlap = own = expected = whole = seen = 0.0
     left = size = jitter = telling_jitter = 0.0
     for joint in range(JOINTS):
         visible = paths.coverage[joint] > MIN_COVERAGE
         for term in range(TERMS):
-            x, y = (
-                paths.coefficients[joint, term, 0] / fit.scale,
-                paths.coefficients[joint, term, 1] / fit.scale,
-            )
-            px, py = projected(fit, joint, term)
+            x, y = fit.paths[joint, term, 0], fit.paths[joint, term, 1]
+            px, py = projected[joint, term, 0], projected[joint, term, 1]
             weight, power = telling[joint, term], 0.5 if term else 1.0
             whole += weight * (px * px + py * py)
             if visible:
@@ -110,21 +116,6 @@ def passes(quality: Quality, criteria: Criteria) -> bool:
     )
 
 
-@kernel
-def lift_residual(paths: Paths, fit: Fit) -> None:
-    """Fill the fit's `paths` and `residual`. The residual is zero along the line of sight."""
-    for joint in range(JOINTS):
-        shrink = 1 / fit.scale if paths.coverage[joint] > MIN_COVERAGE else math.nan
-        for term in range(TERMS):
-            x, y = paths.coefficients[joint, term, 0] * shrink, paths.coefficients[joint, term, 1] * shrink
-            px, py = projected(fit, joint, term)
-            fit.paths[joint, term, 0], fit.paths[joint, term, 1] = x, y
-            for axis in range(3):
-                fit.residual[joint, term, axis] = (x - px) * fit.camera[0, axis] + (y - py) * fit.camera[
-                    1, axis
-                ]
-
-
 @step
 def fits_3d_reference(repetition: Repetition, criteria: Criteria) -> bool:
     """Fill the repetition's quality and, if that passes, its fit."""
@@ -135,12 +126,14 @@ def fits_3d_reference(repetition: Repetition, criteria: Criteria) -> bool:
     centre_on_anchors(criteria.shape, weights, fit.reference)
     centre_on_anchors(paths.coefficients, weights, paths.coefficients)
     fit.scale = fit_camera(paths.coefficients, fit.reference, weights, WHOLE_BODY, fit.camera)
-    measure_quality(paths, fit, criteria.telling, repetition.quality)
+    projected = local_array((JOINTS, TERMS, 2), np.float64)
+    compare_paths(paths, fit, projected)
+    measure_quality(paths, fit, projected, criteria.telling, repetition.quality)
     if not passes(repetition.quality, criteria):
         return False
     if criteria.is_gait:
         fit.scale = fit_camera(paths.coefficients, fit.reference, weights, MOSTLY_MOTION, fit.camera)
-    lift_residual(paths, fit)
+        compare_paths(paths, fit, projected)
     return True
 
 

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from streamstyle.compiled import Record, field, inline, kernel, local, local_array, step
-from streamstyle.linear import solve
+from streamstyle.linear import add_correspondence, solve, solve_affine
 from streamstyle.pose.joints import JOINTS, Floats
 from streamstyle.pose.sampling import HISTORY
 from streamstyle.reference import TERMS, fill_basis
@@ -74,20 +74,11 @@ def pair_with_reference(poses: Floats, shape: Floats, samples: Samples) -> None:
 @kernel
 def fit_affine(samples: Samples, affine: Floats) -> None:
     """Write the (2, 3) matrix that best takes the modelled points to the observed ones."""
-    system = local_array((3, 5), np.float64)
-    for a in range(3):
-        xx = xy = xz = xu = xv = 0.0
-        for sample in range(samples.count):
-            for joint in range(JOINTS):
-                point, seen = samples.modelled[sample, joint], samples.observed[sample, joint]
-                value = point[a]
-                xx, xy, xz = xx + value * point[0], xy + value * point[1], xz + value * point[2]
-                xu, xv = xu + value * seen[0], xv + value * seen[1]
-        system[a, 0], system[a, 1], system[a, 2], system[a, 3], system[a, 4] = xx, xy, xz, xu, xv
-        system[a, a] += 1e-6
-    solve(system, 3, 2)
-    for a in range(3):
-        affine[0, a], affine[1, a] = system[a, 3], system[a, 4]
+    moments = local_array((3, 5), np.float64)
+    for sample in range(samples.count):
+        for joint in range(JOINTS):
+            add_correspondence(moments, samples.modelled[sample, joint], samples.observed[sample, joint], 1.0)
+    solve_affine(moments, 1e-6, affine)
 
 
 @kernel
@@ -125,14 +116,10 @@ def add_outer(matrix: Floats, vector: Floats, sign: float) -> None:
 @kernel
 def fit_joints(samples: Samples, shape: Floats, affine: Floats, paths: Paths) -> None:
     """Fit each joint's remainder, and add the projected reference back."""
-    moments, system = (
-        local_array((TERMS, TERMS), np.float64),
-        local_array((TERMS, SYSTEM_COLUMNS), np.float64),
-    )
-    sums = local_array((TERMS, 2), np.float64)
+    moments, sums = local_array((TERMS, TERMS), np.float64), local_array((TERMS, 2), np.float64)
+    system = local_array((TERMS, SYSTEM_COLUMNS), np.float64)
     for a in range(TERMS):
-        for b in range(TERMS):
-            moments[a, b] = (PULL if a else 1e-3) * (a == b)
+        moments[a, a] = PULL if a else 1e-3
     for sample in range(samples.count):
         add_outer(moments, samples.basis[sample], 1.0)
     for joint in range(JOINTS):

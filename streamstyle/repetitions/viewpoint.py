@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from streamstyle.compiled import Record, field, inline, kernel, local, local_array
-from streamstyle.linear import solve
+from streamstyle.compiled import inline, kernel, local_array
+from streamstyle.linear import add_correspondence, solve, solve_affine
 from streamstyle.pose.joints import ANKLE, HIP, JOINTS, KNEE, OPPOSITE, SHOULDER, Floats
 from streamstyle.reference import TERMS
 
@@ -13,11 +13,6 @@ from streamstyle.reference import TERMS
 ANCHORS = np.array([left + side for left in (SHOULDER, HIP, KNEE, ANKLE) for side in (0, 1)])
 MIN_COVERAGE = 0.5  # of a repetition's samples, for a joint to count as seen
 NEWTON_STEPS = 2
-
-
-class Moments(Record):
-    shape: Floats = field("f8", 3, 3)  # G: of the reference's coefficients with themselves
-    cross: Floats = field("f8", 2, 3)  # K: of the person's with the reference's
 
 
 @kernel
@@ -44,30 +39,14 @@ def centre_on_anchors(coefficients: Floats, weights: Floats, centred: Floats) ->
 
 
 @inline
-def gather_moments(
-    paths: Floats, shape: Floats, weights: Floats, build_weight: float, moments: Moments
-) -> None:
-    for a in range(3):
-        x = y = z = u = v = 0.0
-        for joint in ANCHORS:
-            for term in range(TERMS):
-                point, seen = shape[joint, term], paths[joint, term]
-                value = weights[joint] * (1.0 if term else build_weight) * point[a]
-                x, y, z = x + value * point[0], y + value * point[1], z + value * point[2]
-                u, v = u + value * seen[0], v + value * seen[1]
-        moments.shape[0, a], moments.shape[1, a], moments.shape[2, a] = x, y, z
-        moments.cross[0, a], moments.cross[1, a] = u, v
-
-
-@inline
-def moment_product(moments: Moments, left: Floats, right: Floats) -> tuple[float, float]:
-    """<left G, right> and <left, K>."""
+def moment_product(moments: Floats, left: Floats, right: Floats) -> tuple[float, float]:
+    """<left G, right> and <left, K>, for moments [G | K']."""
     quadratic = linear = 0.0
     for row in range(2):
         for a in range(3):
-            linear += left[row, a] * moments.cross[row, a]
+            linear += left[row, a] * moments[a, 3 + row]
             for b in range(3):
-                quadratic += left[row, a] * moments.shape[a, b] * right[row, b]
+                quadratic += left[row, a] * moments[a, b] * right[row, b]
     return quadratic, linear
 
 
@@ -85,14 +64,14 @@ def make_orthonormal(camera: Floats) -> None:
 
 
 @kernel
-def turn_camera(camera: Floats, moments: Moments) -> None:
+def turn_camera(camera: Floats, moments: Floats) -> None:
     """One Gauss-Newton step over the scale and three small rotations."""
     tangents, system = local_array((4, 2, 3), np.float64), local_array((4, 5), np.float64)
     for row in range(2):
         for a in range(3):
             b, c = (a + 1) % 3, (a + 2) % 3
             tangents[3, row, a] = camera[row, a]
-            tangents[a, row, a], tangents[a, row, b], tangents[a, row, c] = 0, camera[row, c], -camera[row, b]
+            tangents[a, row, b], tangents[a, row, c] = camera[row, c], -camera[row, b]
     for a in range(4):
         for b in range(a, 4):
             system[a, b], system[a, 4] = moment_product(moments, tangents[a], tangents[b])
@@ -112,15 +91,12 @@ def fit_camera(paths: Floats, shape: Floats, weights: Floats, build_weight: floa
 
     `build_weight` is that of the mean pose against the motion.
     """
-    moments, system = local(Moments), local_array((3, 5), np.float64)
-    gather_moments(paths, shape, weights, build_weight, moments)
-    for a in range(3):
-        for b in range(3):
-            system[a, b] = moments.shape[a, b] + (1e-9 if a == b else 0.0)
-        system[a, 3], system[a, 4] = moments.cross[0, a], moments.cross[1, a]
-    solve(system, 3, 2)
-    for a in range(3):
-        camera[0, a], camera[1, a] = system[a, 3], system[a, 4]
+    moments = local_array((3, 5), np.float64)
+    for joint in ANCHORS:
+        for term in range(TERMS):
+            weight = float(weights[joint]) * (1.0 if term else build_weight)
+            add_correspondence(moments, shape[joint, term], paths[joint, term], weight)
+    solve_affine(moments, 1e-9, camera)
     make_orthonormal(camera)
     for _ in range(NEWTON_STEPS):
         turn_camera(camera, moments)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 from pathlib import Path
 
-from streamstyle.errors import InputError
+from streamstyle.errors import InputError, check_target
 
 POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 
@@ -61,11 +61,7 @@ def page(title: str, *parts: str) -> Html:
 
 
 def check_page_target(path: Path) -> None:
-    """Call it before the work. Only a web page may be replaced, so a slip cannot cost a recording."""
-    if not path.parent.is_dir():
-        raise InputError(f"{path}: the folder {path.parent} does not exist")
-    if path.is_file() and path.stat().st_size and path.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"{path} exists and is not a web page; it was left alone")
+    check_target(path, "a web page", lambda path: path.suffix.lower() in (".html", ".htm"))
 
 
 def write_page(path: Path, html: Html) -> None:

@@ -31,6 +31,16 @@ _STYLE = {
 }
 
 
+def class_colour(index: int) -> str:
+    return PALETTE[index % len(PALETTE)]
+
+
+def clipped(text: str, length: int = 24) -> str:
+    """Users' names, at a length that leaves room for the plot."""
+    text = f"\N{ZERO WIDTH SPACE}{text}" if text.startswith("_") else text  # or legends would leave it out
+    return text if len(text) <= length else f"{text[: length // 2]}…{text[-(length // 2 - 1) :]}"
+
+
 def require_plots() -> None:
     """Fail before long work, if the plots could not be drawn after it."""
     import_extra("matplotlib", "plots")

@@ -6,8 +6,13 @@ import pytest
 from streamstyle.errors import InputError
 from streamstyle.evaluation.folds import shuffle_labels
 from streamstyle.evaluation.runs import assess
-from streamstyle.learning.calibration import calibrate, estimate_shift, held_out_gain, mix_shares
-from streamstyle.learning.sites import site_of_examples
+from streamstyle.learning.calibration import (
+    calibrate,
+    estimate_shift,
+    held_out_gain,
+    mix_shares,
+    site_of_examples,
+)
 from streamstyle.model.file import load_model
 from streamstyle.pose.cameras import View, film
 from streamstyle.pose.joints import HEAD, JOINT_NAMES
@@ -136,7 +141,7 @@ def test_every_track_of_one_long_stream_counts(tilted, run, tmp_path):
         (slice(12), ["manifest.csv", "--fps", 300], "found in 0"),
         (slice(1), ["p0.npz"], "pass --mix"),
         (slice(1), ["manifest.csv", "--label", "age"], "pass --mix"),
-        (slice(1), ["manifest.csv", "--label", "subject"], "'p0' is not one of"),
+        (slice(1), ["manifest.csv", "--label", "subject"], "'p0' is not among"),
         (slice(1), ["manifest.csv", "p0.npz", "--mix", "male=.5"], "not both"),
         (slice(1), ["p0.npz", "--mix", "women=.5"], "classes are female, male"),
         (slice(1), ["p0.npz", "--mix", "half"], "such as female=0.4"),
