@@ -26,7 +26,7 @@ _HOMES = {
     "load_model": "model.file",
     "read_clip": "formats.reading",
 }
-__all__ = [*_HOMES]
+__all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> object:

@@ -132,9 +132,9 @@ class BaseService(ABC, Generic[Loaded]):
         """Read the model files again while serving. If they are bad, the old models stay."""
         threading.Thread(target=self._reload, name="reload", daemon=True).start()
 
-    def call_soon(self, call: Callable[[], None]) -> None:
+    def call_soon(self, call: Callable[..., None], *arguments: object) -> None:
         """Have the service's own thread make a call."""
-        self._calls.append(call)
+        self._calls.append(partial(call, *arguments))
         self._wake()
 
     def wait(self, sockets: Iterable[Socket], seconds: float) -> list[object]:
@@ -180,7 +180,7 @@ class BaseService(ABC, Generic[Loaded]):
     def _reload(self) -> None:
         with self._loading:
             try:
-                self.call_soon(partial(self.switch_to, self.load()))
+                self.call_soon(self.switch_to, self.load())
             except InputError as error:
                 log.error("reload failed: the old models are still serving", extra={"cause": str(error)})
 

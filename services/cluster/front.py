@@ -1,6 +1,7 @@
 """`serve --workers`: a proxy at the service's endpoints, and the workers that Ray runs behind it."""
 
 import logging
+from functools import partial
 from time import monotonic
 
 from streamstyle.errors import InputError
@@ -11,7 +12,7 @@ from ..classifier.settings import Settings
 from .plan import Plan, WorkerSettings
 from .proxy import Proxy
 from .runtime import import_ray, joined
-from .supervisor import Event, Failed, Lost, Supervisor
+from .supervisor import Event, Supervisor
 
 log = logging.getLogger(__name__)
 
@@ -32,8 +33,8 @@ class Front(Proxy):
         plan, slots = self._plan, range(self._plan.workers)
         self.resources.enter_context(joined(self._ray, plan, self.settings.insecure))
         for slot in slots:
-            settings = self._worker_settings(slot)
-            supervisor = Supervisor(self._ray, slot, settings, self.models, plan.cpus, self._on_event)
+            report = partial(self.call_soon, self._handle, slot)
+            supervisor = Supervisor(self._ray, slot, self._worker_settings(slot), self.models, report)
             self.resources.callback(supervisor.detach)
             self._supervisors.append(supervisor)
         began = reminded = monotonic()
@@ -73,6 +74,7 @@ class Front(Proxy):
         is_encrypted = settings.keys or has_ipc or (plan.ray and not settings.insecure)
         keys = settings.keys if trackers else None
         return WorkerSettings(
+            cpus=plan.cpus,
             rate=settings.rate,
             silence=settings.silence,
             log_level=log.getEffectiveLevel(),
@@ -82,26 +84,20 @@ class Front(Proxy):
             allowed=keys.allowed if keys else frozenset(),
         )
 
-    def _on_event(self, event: Event) -> None:
-        self.call_soon(lambda: self._handle(event))
-
-    def _handle(self, event: Event) -> None:
-        slot = event.slot
-        if isinstance(event, Failed):
+    def _handle(self, slot: int, event: Event) -> None:
+        if isinstance(event, str):
             if not self.is_open:
-                raise InputError(f"worker {slot} cannot start: {event.cause}")
-            log.error("a worker cannot start", extra={"worker": slot, "cause": event.cause})
-        elif isinstance(event, Lost):
+                raise InputError(f"worker {slot} cannot start: {event}")
+            log.error("a worker cannot start", extra={"worker": slot, "cause": event})
+        elif event is None:
             closed = self.detach(slot)
             self._supervisors[slot].resume(closed)
             log.error("lost a worker: its tracks are closed", extra={"worker": slot, "tracks": len(closed)})
         else:
-            self.attach(slot, event.address)
-            place = {"worker": slot, "node": event.address.node, "pid": event.address.pid}
+            self.attach(slot, event)
+            place = {"worker": slot, "node": event.node, "pid": event.pid}
             log.info("a worker started", extra=place)
-            if event.address.node != self._ray.util.get_node_ip_address():
+            if event.node != self._ray.util.get_node_ip_address():
                 for tracker in filter(is_local, self._worker_settings(slot).trackers):
-                    log.warning(
-                        "--connect names this machine, but its worker is on another",
-                        extra={**place, "peer": tracker},
-                    )
+                    warning = "--connect names this machine, but its worker is on another"
+                    log.warning(warning, extra={**place, "peer": tracker})

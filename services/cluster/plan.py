@@ -4,7 +4,6 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
-from zlib import crc32
 
 from streamstyle.errors import InputError
 from streamstyle.model.model import Model
@@ -35,11 +34,6 @@ class Plan:
         return (match[1].strip("[]"), int(match[2])) if match and 0 < int(match[2]) <= 65535 else None
 
 
-def slot_of(topic: bytes, workers: int) -> int:
-    """The worker that serves a topic: the same in every process and every release."""
-    return crc32(topic) % workers
-
-
 class Models(NamedTuple):
     """Workers get the models themselves, so that all agree, whatever their nodes' files hold."""
 
@@ -51,6 +45,7 @@ class Models(NamedTuple):
 class WorkerSettings:
     """Holds no secret, since Ray's own connections need not be encrypted."""
 
+    cpus: float
     rate: float
     silence: float
     log_level: int

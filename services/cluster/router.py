@@ -207,7 +207,7 @@ class Router:
         topics, bodies = self.receiver.read(limit)
         queues, count = self.queues, len(self.queues)
         for topic, body in zip(topics, bodies, strict=True):
-            queue = queues[crc32(topic) % count]  # `slot_of`, without the call
+            queue = queues[crc32(topic) % count]  # the same in every process and every release
             if send := queue.send:
                 try:
                     send(topic, MORE)

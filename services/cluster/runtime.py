@@ -62,7 +62,9 @@ def joined(ray: Any, plan: Plan, insecure: bool) -> Iterator[None]:
             stack.enter_context(patch("ray._private.node.Node.kill_all_processes", _kill_descendants))
         stack.callback(ray.shutdown)
         try:
-            _start(ray, plan, folder, quiet) if folder else _join(ray, plan, quiet)
+            if plan.head:  # Ray would try for minutes
+                socket.create_connection(plan.head, CONNECT_SECONDS).close()
+            _start(ray, plan, folder, quiet) if folder else ray.init(plan.ray, **quiet)
         except (OSError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
             what = f"join Ray at {plan.ray}" if plan.ray else "start Ray"
             raise InputError(f"cannot {what}: {' '.join(str(error).split())}") from error
@@ -86,14 +88,11 @@ def check_protection(environment: Mapping[str, str]) -> None:
         )
 
 
-@contextmanager
-def _private_folder() -> Iterator[str]:
+def _private_folder() -> tempfile.TemporaryDirectory[str]:
     try:
-        folder = tempfile.TemporaryDirectory(prefix="ray", ignore_cleanup_errors=True)
+        return tempfile.TemporaryDirectory(prefix="ray", ignore_cleanup_errors=True)
     except OSError as error:
         raise InputError("Ray needs a temporary folder that it can write to: set TMPDIR") from error
-    with folder:
-        yield folder.name
 
 
 def _start(ray: Any, plan: Plan, folder: str, options: dict[str, Any]) -> None:
@@ -123,9 +122,3 @@ def _kill_descendants(*_: object, **__: object) -> None:
     for process in psutil.Process().children(recursive=True):
         with suppress(psutil.Error):
             process.kill()
-
-
-def _join(ray: Any, plan: Plan, options: dict[str, Any]) -> None:
-    if plan.head:  # Ray would try for minutes
-        socket.create_connection(plan.head, CONNECT_SECONDS).close()
-    ray.init(plan.ray, **options)

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import contextmanager, suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 from .plan import Address, Models, WorkerSettings
 from .worker import Worker
@@ -18,23 +18,8 @@ WATCH_SECONDS = 5.0
 POLL_SECONDS = 1.0
 
 
-class Opened(NamedTuple):
-    slot: int
-    address: Address
-
-
-class Lost(NamedTuple):
-    """Answer with `Supervisor.resume`."""
-
-    slot: int
-
-
-class Failed(NamedTuple):
-    slot: int
-    cause: str
-
-
-Event = Opened | Lost | Failed
+# What a supervisor reports of its worker: where it listens, why it cannot start, or None when it is lost.
+Event = Address | str | None
 
 
 class _Detached(Exception):
@@ -43,22 +28,10 @@ class _Detached(Exception):
 
 class Supervisor:
     def __init__(
-        self,
-        ray: Any,
-        slot: int,
-        settings: WorkerSettings,
-        models: Models,
-        cpus: float,
-        report: Callable[[Event], None],
+        self, ray: Any, slot: int, settings: WorkerSettings, models: Models, report: Callable[[Event], None]
     ) -> None:
-        self._slot, self._settings, self._models, self._cpus, self._report = (
-            slot,
-            settings,
-            models,
-            cpus,
-            report,
-        )
         self._ray, self._errors = ray, ray.exceptions
+        self._slot, self._settings, self._models, self._report = slot, settings, models, report
         self._closed: queue.SimpleQueue[list[tuple[str, str]]] = queue.SimpleQueue()
         self._detached: Future[Any] = Future()
         self._calling = threading.Lock()
@@ -84,7 +57,7 @@ class Supervisor:
             self._detached.set_result(None)
 
     def _create_actor(self) -> Any:
-        options = {"num_cpus": self._cpus, "max_restarts": -1, "max_concurrency": 8}
+        options = {"num_cpus": self._settings.cpus, "max_restarts": -1, "max_concurrency": 8}
         with self._using_ray():
             return self._ray.remote(Worker).options(scheduling_strategy="SPREAD", **options).remote()
 
@@ -96,7 +69,7 @@ class Supervisor:
                     with suppress(self._errors.RayError):
                         while True:
                             self._log(self._get(self._call("watch", WATCH_SECONDS)))
-                    self._report(Lost(self._slot))
+                    self._report(None)
                     with suppress(queue.Empty):
                         closed = self._closed.get(timeout=RETRY_SECONDS)
                 else:
@@ -112,13 +85,10 @@ class Supervisor:
             outcome = str(error).strip().splitlines()[-1]
             if isinstance(error, self._errors.ActorDiedError):  # for good, as after `ray.kill`
                 self._actor = self._create_actor()
-        if isinstance(outcome, str):
-            self._report(Failed(self._slot, outcome))
-            return False
-        if self._models is not models:
+        if isinstance(outcome, Address) and self._models is not models:
             self._call("reload", self._models)
-        self._report(Opened(self._slot, outcome))
-        return True
+        self._report(outcome)
+        return isinstance(outcome, Address)
 
     def _log_early_lines(self) -> None:
         """Pass on the log of a worker that is still starting, so that the user hears of compiling."""

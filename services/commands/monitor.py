@@ -1,16 +1,11 @@
 """`streamstyle monitor`."""
 
-from typing import TYPE_CHECKING
-
 import click
 
 from streamstyle.optional import import_extra
 
 from ..interrupts import until_interrupted
-from ..options.connection import from_option, key_options, setting
-
-if TYPE_CHECKING:
-    from streamstyle.transport.keys import ClientKeys
+from ..options.connection import Keys, from_option, key_options, setting
 
 
 @click.command()
@@ -21,7 +16,7 @@ if TYPE_CHECKING:
 @setting("--host", default="127.0.0.1", metavar="ADDRESS", help="Beyond loopback, the page needs a token.")
 @setting("--token", metavar="TEXT", help="The page's secret. Made at random if --host needs one.")
 @key_options
-def monitor(endpoint: str, port: int, host: str, token: str | None, keys: "ClientKeys | None") -> None:
+def monitor(endpoint: str, port: int, host: str, token: str | None, keys: Keys) -> None:
     """Serve a live web page of the service's skeletons, estimates and health.
 
     \b

@@ -9,12 +9,11 @@ import click
 from streamstyle.formats.options import ReadOptions
 
 from ..interrupts import until_interrupted
-from ..options.connection import Seconds, key_options, to_option
+from ..options.connection import Keys, Seconds, key_options, to_option
 from ..options.reading import input_options, view_option
 
 if TYPE_CHECKING:
     from streamstyle.pose.cameras import View
-    from streamstyle.transport.keys import ClientKeys
 
 MIN_SPEED = 0.01  # any slower, and the service could take the pause between two frames for silence
 
@@ -48,7 +47,7 @@ def replay(
     timeout: float,
     options: ReadOptions,
     view: "View | None",
-    keys: "ClientKeys | None",
+    keys: Keys,
 ) -> None:
     """Publish recordings to the service, one after another, losing nothing.
 

@@ -10,34 +10,22 @@ from streamstyle.transport.endpoints import ESTIMATES_ENDPOINT, FRAMES_ENDPOINT
 
 from ..options.connection import setting
 
+MODEL_HELP = "A model file or a bundled model's name; repeatable. By default, the bundled resection models."
+
 
 @click.command()
 @setting("--frames", default=FRAMES_ENDPOINT, metavar="EP", help="Listen here for trackers' frames.")
 @setting("--estimates", default=ESTIMATES_ENDPOINT, metavar="EP", help="Publish estimates and status here.")
 @setting("--connect", multiple=True, metavar="EP", help="Also subscribe to a tracker that binds; repeatable.")
-@setting(
-    "--model",
-    "models",
-    multiple=True,
-    metavar="M",
-    help="A model file or a bundled model's name; repeatable. By default, the bundled resection models.",
-)
+@setting("--model", "models", multiple=True, metavar="M", help=MODEL_HELP)
 @setting("--rate", default=5.0, metavar="N", help="Estimates for each track in a second of stream time.")
-@setting(
-    "--silence", default=10.0, metavar="SECONDS", help="Close a source that sends nothing for this long."
-)
-@setting(
-    "--record", type=Path, metavar="OUT", help="Save every frame taken; an old recording is appended to."
-)
+@setting("--silence", default=10.0, metavar="SECONDS", help="Close a source that is silent this long.")
+@setting("--record", type=Path, metavar="OUT", help="Append every frame taken to this recording.")
 @setting("--key", type=Path, metavar="FILE", help="The service's .key_secret file: turns on encryption.")
-@setting(
-    "--allow", multiple=True, metavar="PATH", help="A client's .key file, or a folder of them; repeatable."
-)
+@setting("--allow", multiple=True, metavar="PATH", help="A client's .key, or a folder of them; repeatable.")
 @setting("--insecure", is_flag=True, help="Listen beyond this machine without keys.")
 @setting("--workers", type=int, metavar="N", help="Share the sources among this many Ray actors.")
-@setting(
-    "--ray", metavar="ADDRESS", help="Run them on this Ray cluster (HOST:PORT or auto), not a private one."
-)
+@setting("--ray", metavar="ADDRESS", help="Run them on your Ray cluster: HOST:PORT, or auto.")
 @setting("--worker-cpus", default=0.5, metavar="N", help="The CPUs that Ray reserves for each worker.")
 @setting("--metrics", metavar="[HOST:]PORT", help="Serve Prometheus metrics here.")
 @setting("--log-format", type=click.Choice(["text", "json"]), default="text", help="The form of log lines.")

@@ -1,14 +1,10 @@
 """`streamstyle status`."""
 
 import json
-from typing import TYPE_CHECKING
 
 import click
 
-from ..options.connection import Seconds, from_option, key_options
-
-if TYPE_CHECKING:
-    from streamstyle.transport.keys import ClientKeys
+from ..options.connection import Keys, Seconds, from_option, key_options
 
 
 @click.command()
@@ -17,7 +13,7 @@ if TYPE_CHECKING:
 @click.option("--max-lag", default=1.0, type=Seconds(), help="A longer lag is unhealthy.")
 @click.option("--json", "as_json", is_flag=True, help="Print the whole status message.")
 @key_options
-def status(endpoint: str, timeout: float, max_lag: float, as_json: bool, keys: "ClientKeys | None") -> None:
+def status(endpoint: str, timeout: float, max_lag: float, as_json: bool, keys: Keys) -> None:
     """Check on the service.
 
     Exits with 0 if it is healthy, and 1 if it does not answer, lags, or reports a problem.

@@ -1,14 +1,9 @@
 """`streamstyle watch`."""
 
-from typing import TYPE_CHECKING
-
 import click
 
 from ..interrupts import until_interrupted
-from ..options.connection import from_option, key_options
-
-if TYPE_CHECKING:
-    from streamstyle.transport.keys import ClientKeys
+from ..options.connection import Keys, from_option, key_options
 
 
 @click.command()
@@ -16,7 +11,7 @@ if TYPE_CHECKING:
 @click.option("--source", "sources", multiple=True, metavar="NAME", help="Only this source; repeatable.")
 @click.option("--json", "as_json", is_flag=True, help="Print every estimate as a line of JSON.")
 @key_options
-def watch(endpoint: str, sources: tuple[str, ...], as_json: bool, keys: "ClientKeys | None") -> None:
+def watch(endpoint: str, sources: tuple[str, ...], as_json: bool, keys: Keys) -> None:
     """Show the service's estimates as they come, until stopped.
 
     A live table on a terminal; a line for each change when piped or in the background.

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import click
 
@@ -12,6 +12,10 @@ from streamstyle.transport.endpoints import ESTIMATES_ENDPOINT, FRAMES_ENDPOINT
 
 from .reading import Command
 
+if TYPE_CHECKING:
+    from streamstyle.transport.keys import ClientKeys
+
+Keys: TypeAlias = "ClientKeys | None"  # quoted, so that --help need not import ZeroMQ
 MAX_SECONDS = 1_000_000  # ZeroMQ counts milliseconds in 32 bits
 
 
@@ -31,7 +35,7 @@ from_option = setting(
 
 
 def key_options(command: Command) -> Command:
-    """Adds --key and --server-key, and passes `keys: ClientKeys | None`."""
+    """Adds --key and --server-key, and passes `keys: Keys`."""
 
     @setting("--key", type=Path, metavar="FILE", help="This client's .key_secret, if the service uses keys.")
     @setting("--server-key", type=Path, metavar="FILE", help="The service's public .key file.")

@@ -18,10 +18,9 @@ from streamstyle.limits import MAX_MESSAGE_BYTES
 from streamstyle.messages import END, Frame
 from streamstyle.pose.skeletons import locate_joints
 from streamstyle.transport import sockets
-from streamstyle.transport.connection import Connection
 from streamstyle.transport.endpoints import FRAMES_ENDPOINT, check_exposure
 from streamstyle.transport.keys import ClientKeys
-from streamstyle.transport.sockets import MORE
+from streamstyle.transport.sockets import MORE, Connection
 from streamstyle.transport.topics import POSE, source_topic
 
 log = logging.getLogger(__name__)

@@ -12,10 +12,9 @@ import zmq
 from streamstyle.errors import InputError
 from streamstyle.limits import MAX_TRACKS
 from streamstyle.messages import Detail, Estimate, Frame
-from streamstyle.transport.connection import Connection
 from streamstyle.transport.endpoints import ESTIMATES_ENDPOINT
 from streamstyle.transport.keys import ClientKeys
-from streamstyle.transport.sockets import NO_WAIT, connect
+from streamstyle.transport.sockets import NO_WAIT, Connection, connect
 from streamstyle.transport.status import Status
 from streamstyle.transport.topics import DETAIL, ESTIMATE, FRAME, STATUS, topic_source
 

@@ -8,12 +8,18 @@ import subprocess
 import sys
 from contextlib import suppress
 from pathlib import Path
+from zlib import crc32
 
 import wire
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 HOSTS = ("127.0.0.2", "127.0.0.3")  # Ray would swap 127.0.0.1 for whichever address leads outside
 HEAD = f"{HOSTS[0]}:6379"
+
+
+def slot_of(topic, workers):
+    """The worker that docs/deployment.md says a topic goes to."""
+    return crc32(topic) % workers
 
 
 def family(pid):

@@ -2,16 +2,16 @@
 
 import threading
 import time
-from collections import Counter
 
 import msgpack
 import pytest
 import wire
 import zmq
+from cluster.nodes import slot_of
 from streamstyle.services.children import ANY_PORT
 from streamstyle.services.classifier.settings import Settings
 from streamstyle.services.cluster import router
-from streamstyle.services.cluster.plan import Address, Models, WorkerSettings, slot_of
+from streamstyle.services.cluster.plan import Address, Models, WorkerSettings
 from streamstyle.services.cluster.proxy import Proxy
 from streamstyle.services.cluster.worker import Shard
 
@@ -81,13 +81,6 @@ def rig(context, stack):
     return Rig(context, stack)
 
 
-def test_slots_are_fixed_and_even():
-    assert [slot_of(topic, 7) for topic in (b"pose/door/", b"pose/cam1/", b"pose/cam2/")] == [4, 0, 3]
-    for workers in (2, 3, 8, 16):
-        loads = Counter(slot_of(b"pose/cam%d/" % number, workers) for number in range(10_000))
-        assert len(loads) == workers and max(loads.values()) < 1.1 * 10_000 / workers
-
-
 def test_a_stalled_worker_slows_a_recorded_stream_but_no_live_one_and_nothing_is_lost(rig, monkeypatch):
     monkeypatch.setattr(router, "FREE_BYTES", 1 << 20)
     live, sender = rig.tracker(), flood(rig.tracker(), FIRST, 30_000, recorded=True)
@@ -136,7 +129,7 @@ def test_what_is_held_is_bounded_and_going_past_that_is_a_problem(rig, monkeypat
 def test_a_workers_hops_admit_only_the_front(context, stack):
     proxy = Proxy(Settings(ANY_PORT, ANY_PORT), 1)
     stack.enter_context(proxy.resources)
-    orders = WorkerSettings(5.0, 10.0, 0, proxy.public_key, (), None, frozenset())
+    orders = WorkerSettings(0.5, 5.0, 10.0, 0, proxy.public_key, (), None, frozenset())
     shard = Shard(orders, Models(0, load_models(["walk-resection"])), "127.0.0.1", [])
     thread = threading.Thread(target=shard.run, daemon=True)
     thread.start()

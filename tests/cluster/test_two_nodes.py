@@ -20,8 +20,8 @@ import pytest
 import wire
 import zmq
 from cluster import nodes
+from cluster.nodes import slot_of
 from streamstyle.services import children
-from streamstyle.services.cluster.plan import slot_of
 
 from streamstyle.engine.engine import Engine
 from streamstyle.formats.recording import read_recording
