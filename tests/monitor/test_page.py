@@ -11,7 +11,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import numpy as np
 import pytest
 from streamstyle.services.children import child, service_child
-from streamstyle.services.demo import scenes
+from streamstyle.services.demo import write_scenes
 
 from streamstyle.messages import Frame
 from streamstyle.pose.cameras import View
@@ -50,7 +50,7 @@ def colour_of(row):
 @pytest.fixture(scope="module")
 def pair(tmp_path_factory):
     path = tmp_path_factory.mktemp("scenes") / "pair.rec"
-    scenes.write_scenes(path, {"hall": [View(45, 15), View(30, 15)]}, 120)
+    write_scenes(path, {"hall": [View(45, 15), View(30, 15)]}, 120)
     return path
 
 
@@ -144,7 +144,7 @@ def test_names_stay_text_and_trouble_is_named(page, service, site):
 
 
 def test_two_hundred_tracks_are_listed_and_can_be_found(page, stack, service, site, tmp_path):
-    scenes.write_scenes(tmp_path / "crowd.rec", {f"cam{i}": [View(45, 15)] * 5 for i in range(40)}, 8)
+    write_scenes(tmp_path / "crowd.rec", {f"cam{i}": [View(45, 15)] * 5 for i in range(40)}, 8)
     open_idle(page, site)
     stack.enter_context(child("replay", tmp_path / "crowd.rec", "--to", service.frames, "--loop"))
     open_rows = page.locator(f"{ROWS}:not(.closed)")
