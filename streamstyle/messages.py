@@ -30,6 +30,7 @@ class Frame(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     size: tuple[float, float] | None = None
     recorded: bool | None = None
     end: bool | None = None
+    tracker: str | None = None
 
     @classmethod
     def of(
@@ -42,6 +43,7 @@ class Frame(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
         size: tuple[float, float] | None = None,
         seq: int | None = None,
         recorded: bool | None = None,
+        tracker: str | None = None,
     ) -> "Frame":
         """Makes a frame from an array of (people, joints, 2 or 3), or (joints, 2 or 3) for one person."""
         skeleton = skeleton if isinstance(skeleton, str) else tuple(map(str, skeleton))
@@ -55,6 +57,7 @@ class Frame(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
             seq,
             None if size is None else (float(size[0]), float(size[1])),
             recorded,
+            tracker=tracker,
         )
 
 

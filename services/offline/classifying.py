@@ -76,7 +76,7 @@ class Classifier:
     def _recording(self, path: Path) -> Iterator[Estimate]:
         engine = self._engine
         try:
-            for count, (source, frame) in enumerate(read_recording(path), 1):
+            for count, (source, frame) in enumerate(read_recording(path, self._options.tracker), 1):
                 engine.push(source, frame)
                 if count % BATCH_FRAMES == 0:
                     yield from (estimate for estimate in engine.flush() if estimate.final)

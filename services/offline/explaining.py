@@ -61,7 +61,7 @@ def explain_recordings(
     def read() -> Iterator[tuple[str, Frame]]:
         for path, source in zip(files, sources, strict=True):
             if is_recording(path):
-                yield from track(read_recording(path), source)
+                yield from track(read_recording(path, options.tracker), source)
                 continue
             clip = read_clip(path, options, track)
             if clip.is_3d and len(files) == 1:

@@ -68,6 +68,11 @@ def input_options(command: Command) -> Command:
         "For files that do not name their joints: a skeleton such as coco17, or names with commas.",
     )
     @_parsed("--joints", parse_joints, "MAP", "Your own names for joints: left_hip=M7,left_knee=M8+M9.")
+    @click.option(
+        "--tracker",
+        metavar="NAME",
+        help="What found the joints, if the file does not say: coco, mediapipe, metrabs, kinect1, kinect2, markers.",
+    )
     @people_option
     @wraps(command)
     def with_options(*args: Any, **others: Any) -> Any:

@@ -35,7 +35,7 @@ def to_clip(keypoints: Keypoints, options: ReadOptions) -> Clip:
     except MissingOption as problem:
         missing.append(str(problem))
     try:
-        joints, confidence = pick_joints(keypoints, options)
+        joints, confidence, tracker = pick_joints(keypoints, options)
         seen = np.flatnonzero(np.isfinite(joints[..., 0]) @ np.ones(JOINTS, np.float32))
         if not len(seen):
             raise InputError(NOBODY)
@@ -49,7 +49,7 @@ def to_clip(keypoints: Keypoints, options: ReadOptions) -> Clip:
         keypoints.notes.append(f"rows left out for lack of a time or a frame number: {untimed}")
     rows = time_order(keypoints, times, timed)
     scores = None if confidence is None else confidence[rows].astype(np.float32, copy=False)
-    clip = Clip(times[rows], joints[rows].astype(np.float32, copy=False), scores)
+    clip = Clip(times[rows], joints[rows].astype(np.float32, copy=False), scores, tracker=tracker)
     if np.diff(clip.frame_bounds()).max() > MAX_PEOPLE:
         raise InputError(f"a frame has more than the limit of {MAX_PEOPLE} people")
     return replace(clip, ids=_usable_ids(keypoints, rows, clip))
@@ -100,10 +100,23 @@ def _convert_units(joints: Floats, some: Floats, keypoints: Keypoints, options: 
                 "pass --size, such as --size 1920x1080"
             )
         scale *= size
+        if _is_y_first(some, scale, keypoints):
+            keypoints.notes.append(
+                "read as (y, x), MoveNet's order, since people would lie on their side otherwise"
+            )
+            joints, some = joints[..., ::-1], some[..., ::-1]
     if keypoints.space in ("unknown", "markers") and body.upward(some * scale)[1] > 0.8:
         keypoints.notes.append("read with y up, since people would be upside down otherwise")
         scale[1] *= -1
     return joints * scale
+
+
+def _is_y_first(fractions: Floats, size: Floats, keypoints: Keypoints) -> bool:
+    """Says whether the pairs are (y, x). A camera on its side also lays people down, but in proportion."""
+    if keypoints.space != "unknown" or keypoints.points.shape[1] > SKELETONS["coco17"][0]:
+        return False
+    as_given, exchanged = (body.proportion_error(pairs * size) for pairs in (fractions, fractions[..., ::-1]))
+    return bool(body.upward(fractions)[0] < -0.8) and not exchanged > as_given + 1e-6
 
 
 def _is_flat(joints: Floats) -> bool:

@@ -8,31 +8,36 @@ import numpy as np
 from streamstyle.errors import InputError
 from streamstyle.formats.body import proportion_error, sample
 from streamstyle.formats.keypoints import Keypoints, MissingOption
-from streamstyle.formats.markers import place_joints
+from streamstyle.formats.markers import has_pelvis_markers, place_joints
 from streamstyle.formats.options import ReadOptions
 from streamstyle.limits import MAX_NAME_LENGTH
 from streamstyle.pose.joints import HEAD, JOINT_NAMES, JOINTS, Floats
-from streamstyle.pose.skeletons import SKELETONS, NameIndex, locate_joints, name_key
+from streamstyle.pose.skeletons import SKELETONS, NameIndex, Skeleton, locate_joints, name_key, tracker_of
 
 # A skeleton is taken only if it gives a human shape, and every other one a far worse shape.
 HUMAN_ERROR, ERROR_MARGIN = 0.3, 1.5
 
 
-def pick_joints(keypoints: Keypoints, options: ReadOptions) -> tuple[Floats, Floats | None]:
-    """Returns (rows, 13, 2 or 3) in the file's units, and their confidence."""
+def pick_joints(keypoints: Keypoints, options: ReadOptions) -> tuple[Floats, Floats | None, str | None]:
+    """Returns (rows, 13, 2 or 3) in the file's units, their confidence, and the tracker."""
     points = keypoints.points
     chosen = {
         JOINT_NAMES.index(ours): _mapped_points(keypoints, theirs) for ours, theirs in options.joints or ()
     }
     try:
-        index = np.array(_locate(keypoints, options))
+        skeleton, found_at = _locate(keypoints, options)
+        index = np.array(found_at)
     except MissingOption:
         if not chosen:
             raise
-        index = np.full(JOINTS, -1)
+        skeleton, index = None, np.full(JOINTS, -1)
+    tracker = _tracker(skeleton, options.tracker or keypoints.tracker)
     joints = _take(points, index)
     if keypoints.space == "markers" and isinstance(keypoints.skeleton, tuple):
-        place_joints(joints, index, points, NameIndex(keypoints.skeleton))
+        names = NameIndex(keypoints.skeleton)
+        place_joints(joints, index, points, names)
+        if tracker is None and has_pelvis_markers(names):
+            tracker = "markers"
     for joint, found in chosen.items():
         joints[:, joint], index[joint] = points[:, found].mean(axis=1), found[0]
     absent = [name for name, at in zip(JOINT_NAMES, index, strict=True) if at < 0]
@@ -46,7 +51,7 @@ def pick_joints(keypoints: Keypoints, options: ReadOptions) -> tuple[Floats, Flo
             f"no joint or marker gives {', '.join(limbs)}; "
             f"if some do, name them with --joints {limbs[0]}=NAME"
         )
-    return joints, None if keypoints.confidence is None else keypoints.confidence[:, index]
+    return joints, None if keypoints.confidence is None else keypoints.confidence[:, index], tracker
 
 
 def _take(points: Floats, index: np.ndarray | tuple[int, ...]) -> Floats:
@@ -55,7 +60,7 @@ def _take(points: Floats, index: np.ndarray | tuple[int, ...]) -> Floats:
     return joints
 
 
-def _first_names(names: str | tuple[str, ...] | None) -> str:
+def _first_names(names: Skeleton | None) -> str:
     return ", ".join(repr(name[:30]) for name in (names or ())[:5]) + ", ..."
 
 
@@ -83,26 +88,32 @@ def _by_name(names: tuple[str, ...]) -> tuple[int, ...]:
     return NameIndex(names).joints()
 
 
-def _locate(keypoints: Keypoints, options: ReadOptions) -> tuple[int, ...]:
-    """Finds our joints by the user's list, or else the file's names, or else the given or likely skeleton."""
+_tracker = lru_cache(maxsize=16)(tracker_of)
+
+
+def _locate(keypoints: Keypoints, options: ReadOptions) -> tuple[Skeleton | None, tuple[int, ...]]:
+    """Returns the file's skeleton and where our joints are in it.
+
+    The user's list comes first, then the file's own names, then the user's skeleton, then a likely one.
+    """
     count, own = keypoints.points.shape[1], keypoints.skeleton
     if isinstance(options.skeleton, tuple) and len(options.skeleton) == count:
-        return locate_joints(options.skeleton)[1]
+        return options.skeleton, locate_joints(options.skeleton)[1]
     if isinstance(own, str):
-        return _matching(own, count)
+        return own, _matching(own, count)
     if own and (max(_by_name(own)) >= 0 or keypoints.space == "markers"):
-        return _by_name(own)
+        return own, _by_name(own)
     places = _numbered(own) if own else dict(enumerate(range(count)))
     if not places and not options.skeleton:
-        return (-1,) * JOINTS
+        return None, (-1,) * JOINTS
     places = places or dict(enumerate(range(count)))
     if min(places) <= 1 and max(places) - min(places) == len(places) - 1:
         order = [places[number] for number in sorted(places)]
-        index = _matching(options.skeleton or _recognise(keypoints, order), len(order))
-        return tuple(order[at] if at >= 0 else -1 for at in index)
+        skeleton = options.skeleton or _recognise(keypoints, order)
+        return skeleton, tuple(order[at] if at >= 0 else -1 for at in _matching(skeleton, len(order)))
     if not options.skeleton:
         raise MissingOption("it numbers only some joints of a skeleton: pass --skeleton, such as mediapipe33")
-    return tuple(places.get(at, -1) for at in locate_joints(options.skeleton)[1])
+    return options.skeleton, tuple(places.get(at, -1) for at in locate_joints(options.skeleton)[1])
 
 
 def _numbered(names: tuple[str, ...]) -> dict[int, int]:
@@ -114,7 +125,7 @@ def _numbered(names: tuple[str, ...]) -> dict[int, int]:
     return max(series.values(), key=len, default={})
 
 
-def _matching(skeleton: str | tuple[str, ...], count: int) -> tuple[int, ...]:
+def _matching(skeleton: Skeleton, count: int) -> tuple[int, ...]:
     expected, index = locate_joints(skeleton)
     if expected != count:
         name = skeleton if isinstance(skeleton, str) else "the list"

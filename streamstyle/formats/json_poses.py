@@ -159,6 +159,8 @@ def read_records(records: list[Any], header: Record, numbers: list[int] | None =
     width, height = find([*fields.WIDTH, "width"]), find([*fields.HEIGHT, "height"])
     if sides := stated.get("size") or (width and height and (stated[width], stated[height])):
         keypoints.size = fields.image_size(*sides)
+    if isinstance(stated.get("tracker"), str):
+        keypoints.tracker = stated["tracker"]
     if is_ours:
         values = np.insert(sample(keypoints.points)[..., :2], 2, 1, axis=2).ravel().tolist()
         keypoints.space = "fractions" if keypoints.size and not are_pixels(values) else "standard"
@@ -173,7 +175,7 @@ def read_records(records: list[Any], header: Record, numbers: list[int] | None =
 def _metadata(header: Record, records: list[Any]) -> Record:
     """Gathers what holds for the whole file, from its header or its first records."""
     frames = [record for record in records if isinstance(record, dict)]
-    for key in ("source", "skeleton", "size"):
+    for key in ("source", "skeleton", "size", "tracker"):
         values = [record[key] for record in frames if record.get(key)]
         if any(value != values[0] for value in values):
             raise InputError(f"its records differ in their {key}: put each {key} in a file of its own")

@@ -16,6 +16,7 @@ OPTION_COLUMNS: dict[str, Callable[[str], Any]] = {
     "size": parse_size,
     "skeleton": parse_skeleton,
     "joints": parse_joints,
+    "tracker": str,
 }
 
 

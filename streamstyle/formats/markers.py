@@ -31,6 +31,11 @@ PELVIS_WIDTH = 0.24  # metres between an adult's front markers
 TROCHANTER = ("ftc", "gtr", "gt", "troc", "trochanter")
 
 
+def has_pelvis_markers(names: NameIndex) -> bool:
+    """Says whether these are skin markers, since no tracker has points on the pelvis's bones."""
+    return any(names.find(FRONT_PELVIS + BACK_PELVIS + TROCHANTER, side) >= 0 for side in SIDES)
+
+
 def place_joints(joints: Floats, index: Integers, points: Floats, names: NameIndex) -> None:
     """Writes the centres that the markers give into `joints`, and one marker of each into `index`."""
     # Inner markers are often worn only to calibrate.

@@ -1,4 +1,4 @@
-"""This project's own clips: `joints`, `names`, `fps` and perhaps `confidence`, saved by NumPy."""
+"""This project's own clips: `joints`, `names`, `fps` and perhaps `confidence` and `tracker`, saved by NumPy."""
 
 from pathlib import Path
 
@@ -7,6 +7,8 @@ import numpy as np
 from streamstyle.errors import InputError
 from streamstyle.formats.keypoints import Keypoints
 from streamstyle.formats.text import check_size
+
+ARRAYS = ("joints", "names", "fps", "confidence", "tracker")
 
 
 def read_npz(path: Path) -> Keypoints:
@@ -18,7 +20,7 @@ def read_npz(path: Path) -> Keypoints:
                     "it is a zip archive, but not a clip with an array called 'joints'. "
                     "Save a spreadsheet as CSV, and unpack an archive"
                 )
-            arrays = {name: file[name] for name in ("joints", "names", "fps", "confidence") if name in file}
+            arrays = {name: file[name] for name in ARRAYS if name in file}
     except InputError:
         raise
     except Exception as error:  # zipfile, zlib and NumPy each have their own
@@ -35,6 +37,9 @@ def read_npz(path: Path) -> Keypoints:
     fps = arrays.get("fps")
     if fps is not None and (fps.size != 1 or fps.dtype.kind not in "fiu" or not fps.item() > 0):
         raise InputError("'fps' must be one number above zero")
+    tracker = arrays.get("tracker")
+    if tracker is not None and (tracker.size != 1 or tracker.dtype.kind not in "US"):
+        raise InputError("'tracker' must be one name, such as 'mediapipe'")
     skeleton = None if names is None else names.astype(str).tolist()
     return Keypoints(
         joints.astype(np.float32, copy=False),
@@ -42,4 +47,5 @@ def read_npz(path: Path) -> Keypoints:
         confidence=None if confidence is None else confidence.astype(np.float32, copy=False),
         fps=None if fps is None else float(fps.item()),
         space="standard",
+        tracker=None if tracker is None else tracker.astype(str).item(),
     )

@@ -18,6 +18,7 @@ class ReadOptions:
     skeleton: a known skeleton's name, or the file's joints in order, for files that do not name them.
     joints: pairs of one of our joints and what the file calls it; `A+B` is the midpoint of two markers.
     people: how many people to follow in a video.
+    tracker: whose convention places the joints. It overrides what the file states or implies.
     """
 
     fps: float | None = None
@@ -25,6 +26,7 @@ class ReadOptions:
     skeleton: str | tuple[str, ...] | None = None
     joints: tuple[tuple[str, str], ...] | None = None
     people: int | None = None
+    tracker: str | None = None
 
     def __post_init__(self) -> None:
         if self.fps is not None and not MIN_FPS <= self.fps <= MAX_FPS:

@@ -108,7 +108,8 @@ def clip_frames(clip: Clip) -> Iterator[Frame]:
     data, size = packed.tobytes(), packed.strides[0]
     for seq, (start, stop) in enumerate(pairwise(clip.frame_bounds().tolist())):
         ids = None if clip.ids is None else clip.ids[start:stop]
-        yield Frame(1, times[start], JOINT_NAMES, data[start * size : stop * size], ids, seq, None, True)
+        joints = data[start * size : stop * size]
+        yield Frame(1, times[start], JOINT_NAMES, joints, ids, seq, recorded=True, tracker=clip.tracker)
 
 
 def read_streams(
@@ -121,7 +122,7 @@ def read_streams(
     files = [Path(path) for path in paths]
     for path, source in zip(files, source_names(files), strict=True):
         if is_recording(path):
-            yield from read_recording(path)
+            yield from read_recording(path, options.tracker)
             continue
         for frame in clip_frames(film(read_clip(path, options), view)):
             yield source, frame

@@ -56,9 +56,15 @@ def is_recording(path: str | Path) -> bool:
     return False
 
 
-def read_recording(path: str | Path) -> Iterator[tuple[str, Frame]]:
-    """Streams (source, frame) from disk, in the order taken. Every source gets its `end`."""
-    return chain.from_iterable(_read_batches(path))
+def read_recording(path: str | Path, tracker: str | None = None) -> Iterator[tuple[str, Frame]]:
+    """Streams (source, frame) from disk, in the order taken. Every source gets its `end`.
+
+    `tracker` replaces the one that the frames name.
+    """
+    pairs = chain.from_iterable(_read_batches(path))
+    if tracker is None:
+        return pairs
+    return ((source, msgspec.structs.replace(frame, tracker=tracker)) for source, frame in pairs)
 
 
 def recording_keypoints(path: Path) -> Keypoints:
@@ -66,8 +72,10 @@ def recording_keypoints(path: Path) -> Keypoints:
     pairs = [(source, frame) for source, frame in read_recording(path) if frame.joints]
     if not pairs:
         return Keypoints(np.empty((0, 0, 2)))
-    if len({(source, frame.skeleton) for source, frame in pairs}) > 1:
-        raise InputError("its frames differ in their source or skeleton: record each to a file of its own")
+    if len({(source, frame.skeleton, frame.tracker) for source, frame in pairs}) > 1:
+        raise InputError(
+            "its frames differ in their source, skeleton or tracker: record each to a file of its own"
+        )
     frames = [frame for _, frame in pairs]
     people, scales = zip(*map(decode_joints, frames), strict=True)
     values, counts = np.concatenate(people), list(map(len, people))
@@ -82,6 +90,7 @@ def recording_keypoints(path: Path) -> Keypoints:
         times=np.repeat(np.array([frame.t for frame in frames], float), counts),
         time_unit=1.0,
         space="standard",
+        tracker=frames[0].tracker,
     )
 
 

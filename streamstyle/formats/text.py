@@ -1,7 +1,9 @@
 """Files as bytes and as text, within the limit on their size."""
 
 import math
+import re
 import stat
+import unicodedata
 from pathlib import Path
 
 from streamstyle.errors import InputError
@@ -37,6 +39,12 @@ def decode(data: bytes) -> str:
 def split_lines(text: str) -> list[str]:
     """Splits at line ends of any system, and at none of the other characters that `splitlines` does."""
     return (text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text).split("\n")
+
+
+def canonical(text: str) -> str:
+    """Returns one form for text that looks the same, whatever its Unicode form and its kinds of space."""
+    visible = re.sub("[\u200b\u200e\u200f\u2060\ufeff\xad]", "", unicodedata.normalize("NFKC", text))
+    return " ".join(visible.split())
 
 
 def printable(text: object) -> str:

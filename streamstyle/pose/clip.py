@@ -16,12 +16,14 @@ class Clip:
         in the order of JOINT_NAMES. NaN is missing.
     confidence: (rows, 13) on the tracker's own scale, if it gave any.
     ids: the person in each row, if the file says.
+    tracker: whose convention places the joints (see `tracker_of`), if that is known.
     """
 
     times: Floats
     joints: Floats
     confidence: Floats | None = None
     ids: tuple[str, ...] | None = None
+    tracker: str | None = None
 
     @property
     def is_3d(self) -> bool:

@@ -12,6 +12,8 @@ from collections.abc import Sequence
 from streamstyle.errors import InputError
 from streamstyle.limits import MAX_JOINTS, MAX_NAME_LENGTH
 
+Skeleton = str | tuple[str, ...]  # a name in SKELETONS, or the joints' names in order
+
 _COCO = (0, *range(5, 17))
 _KINECT = (3, 4, 8, 5, 9, 6, 10, 12, 16, 13, 17, 14, 18)
 
@@ -30,6 +32,26 @@ SKELETONS = {
     "kinect2": (25, _KINECT),
     "azure32": (32, (26, 5, 12, 6, 13, 7, 14, 18, 22, 19, 23, 20, 24)),
 }
+
+# Each convention of placing joints, and the skeletons that imply it.
+TRACKERS = {
+    "coco": ("coco17", "coco18", "body25", "body25b", "halpe26", "halpe136", "wholebody133"),
+    "mediapipe": ("mediapipe33",),
+    "metrabs": (),
+    "kinect1": ("kinect1",),
+    "kinect2": ("kinect2",),
+    "markers": (),
+}
+# A list of joints implies the first of these whose names it all has. Azure Kinect's would pass for COCO's.
+TELLING_JOINTS = (
+    (None, ("leftclavicle",)),
+    ("mediapipe", ("lefteyeinner",)),
+    ("mediapipe", ("leftfootindex",)),
+    ("kinect2", ("spineshoulder",)),
+    ("kinect1", ("shouldercenter",)),
+    ("coco", ("nose", "leftear", "leftelbow")),
+    ("coco", ("nose", "leftbigtoe")),
+)
 
 SIDES = {"left": ("left", "l", "lft"), "right": ("right", "r", "rgt")}
 HEADS = ("head", "nose")
@@ -53,7 +75,7 @@ LEGS = (
 )
 
 
-def locate_joints(skeleton: str | tuple[str, ...]) -> tuple[int, tuple[int, ...]]:
+def locate_joints(skeleton: Skeleton) -> tuple[int, tuple[int, ...]]:
     """Returns the skeleton's number of joints, and the index in it of each of JOINT_NAMES (-1 if absent).
 
     >>> locate_joints(("Nose", "RShoulder", "shoulder_left"))[1][:4]
@@ -72,6 +94,23 @@ def locate_joints(skeleton: str | tuple[str, ...]) -> tuple[int, tuple[int, ...]
     if max(found) < 0:
         raise InputError("the skeleton names no joint that is used, such as left_hip or RKnee", "skeleton")
     return len(skeleton), found
+
+
+def tracker_of(skeleton: Skeleton | None, stated: str | None = None) -> str | None:
+    """Returns `stated` if it is one of TRACKERS, or else the tracker that the skeleton implies, or else `stated`.
+
+    >>> tracker_of("BODY_25"), tracker_of("coco17", "MeTRAbs"), tracker_of("h36m17", "mine"), tracker_of("h36m17")
+    ('coco', 'metrabs', 'mine', None)
+    """
+    stated = (stated or "")[:MAX_NAME_LENGTH].strip()
+    if name_key(stated) in TRACKERS:
+        return name_key(stated)
+    if isinstance(skeleton, str):
+        implied = (tracker for tracker, own in TRACKERS.items() if name_key(skeleton) in own)
+        return next(implied, stated or None)
+    names = NameIndex(skeleton or ())
+    telling = (tracker for tracker, joints in TELLING_JOINTS if all(map(names.has, joints)))
+    return next(telling, None) or stated or None
 
 
 def name_key(name: str) -> str:
@@ -103,9 +142,13 @@ class NameIndex:
         """Returns the index of each of JOINT_NAMES, or -1."""
         found = [self.find(HEADS)]
         for by_joint, by_bone in (ARMS, LEGS):
-            is_rig = self._has(by_bone[1]) and not self._has(by_joint[1])
+            is_rig = self._on_either_side(by_bone[1]) and not self._on_either_side(by_joint[1])
             found += [self.find(words, side) for words in (by_bone if is_rig else by_joint) for side in SIDES]
         return tuple(found)
 
-    def _has(self, words: Sequence[str]) -> bool:
+    def has(self, name: str) -> bool:
+        """Says whether a name such as `nose` or `leftear` is present, in any spelling."""
+        return self.find([name.removeprefix("left")], "left" if name.startswith("left") else None) >= 0
+
+    def _on_either_side(self, words: Sequence[str]) -> bool:
         return any(self.find(words, side) >= 0 for side in SIDES)

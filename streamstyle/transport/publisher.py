@@ -10,6 +10,7 @@ from typing import Self
 
 import msgspec
 import zmq
+from msgspec.structs import replace
 from numpy.typing import ArrayLike
 
 from streamstyle.errors import InputError
@@ -49,6 +50,7 @@ class Publisher:
         *,
         skeleton: str | Sequence[str] = "coco17",
         size: tuple[float, float] | None = None,
+        tracker: str | None = None,
         recorded: bool = False,
         keys: ClientKeys | None = None,
         timeout: float = RECORDED_TIMEOUT,
@@ -64,6 +66,7 @@ class Publisher:
         self._skeleton = skeleton if isinstance(skeleton, str) else tuple(map(str, skeleton))
         self._joint_count = locate_joints(self._skeleton)[0]
         self._size = None if size is None else checked_size(size)
+        self._tracker = tracker
         self._recorded, self._timeout, self._binds = recorded or None, timeout, bind
         self._streams: dict[str, _Stream] = {}
         self._encode = msgspec.msgpack.Encoder().encode
@@ -111,7 +114,7 @@ class Publisher:
         if t is None and self._recorded:
             raise InputError("each frame of a recorded stream needs its time, t", "t")
         t = monotonic() if t is None else t
-        frame = Frame.of(t, joints, self._skeleton, ids=ids, size=self._size)
+        frame = Frame.of(t, joints, self._skeleton, ids=ids, size=self._size, tracker=self._tracker)
         if not abs(float(t)) < MAX_TIME:
             raise InputError(f"t must be the capture time in seconds, not {t}", "time")
         people = count_people(len(frame.joints or b""), self._joint_count)
@@ -130,12 +133,7 @@ class Publisher:
             stream = streams.get(source)
             if stream is None:
                 stream = streams[source] = _Stream(source_topic(POSE, source))
-            end = frame.end
-            body = encode(
-                Frame(
-                    1, frame.t, frame.skeleton, frame.joints, frame.ids, stream.seq, frame.size, recorded, end
-                )
-            )
+            body = encode(replace(frame, seq=stream.seq, recorded=recorded))
             if len(body) > MAX_MESSAGE_BYTES:
                 raise InputError(f"a frame of {len(body)} bytes is over {MAX_MESSAGE_BYTES}", "too_large")
             if monotonic() > self._next_check:
@@ -146,7 +144,7 @@ class Publisher:
                 self._send_when_possible(stream.topic)
             send(body)
             stream.seq += 1
-            if end:
+            if frame.end:
                 del streams[source]
 
     def end(self) -> None:

@@ -3,29 +3,10 @@ import sys
 import format_writers as writers
 import numpy as np
 import pytest
+from format_writers import plug_in_gait
 
 from streamstyle.errors import InputError
 from streamstyle.formats.reading import read_clip
-
-
-def plug_in_gait(joints):
-    """Markers on either side of each joint, and on a level pelvis 0.24 wide and 0.16 deep."""
-    side, ahead = np.array([0.04, 0, 0]), np.array([0, 0, 0.08])
-    front = joints[:, 7:9].mean(axis=1) + np.array([0, 0.0829, 0.0483])
-    markers = {"SACR": front - 2 * ahead}
-    for at, (mark, sign) in enumerate((("L", 1), ("R", -1))):
-        out = sign * side
-        own = {"FHD": joints[:, 0] + out + ahead, "BHD": joints[:, 0] + out - ahead, "SHO": joints[:, 1 + at]}
-        own |= {"ASI": front + 3 * out, "THI": joints[:, 9 + at] + 0.2}
-        for joint, outer, inner in (
-            (3, "ELB", "MELB"),
-            (5, "WRA", "WRB"),
-            (9, "KNE", "KNM"),
-            (11, "ANK", "MED"),
-        ):
-            own |= {outer: joints[:, joint + at] + out, inner: joints[:, joint + at] - out}
-        markers |= {mark + name: place for name, place in own.items()}
-    return np.stack(list(markers.values()), axis=1), list(markers)
 
 
 def distances(joints):

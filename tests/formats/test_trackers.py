@@ -121,3 +121,16 @@ def test_frames_with_a_size_come_back_as_pixels(path, flat, scale, as_lines):
         with closing(RecordingWriter(path)) as writer:
             writer.write([("door", frame) for frame in frames])
     np.testing.assert_allclose(read_clip(path).joints, flat, atol=1e-3)
+
+
+@pytest.mark.parametrize("size", [SIZE, SIZE[::-1], (2000, 2000)])
+def test_movenet_puts_y_first(path, flat, size, caplog):
+    path.write_text(json.dumps(scored((spread(flat, "coco17") / size)[..., ::-1]).tolist()))
+    np.testing.assert_allclose(read_clip(path, ReadOptions(FPS, size, "coco17")).joints, flat, atol=1e-3)
+    assert "MoveNet" in caplog.text
+
+
+def test_a_camera_on_its_side_is_not_movenet(path, flat):
+    rolled = np.stack([flat[..., 1], 1500 - flat[..., 0]], axis=-1)
+    path.write_text(json.dumps(scored(spread(rolled, "coco17") / SIZE).tolist()))
+    np.testing.assert_allclose(read_clip(path, ReadOptions(FPS, SIZE, "coco17")).joints, rolled, atol=1e-3)

@@ -41,7 +41,7 @@ def test_the_first_frame_arrives_and_is_as_the_protocol_says(listen, monkeypatch
     service, endpoint = listen(zmq.SUB)
 
     def publish():
-        with Publisher("tür", endpoint, size=(640, 480)) as publisher:
+        with Publisher("tür", endpoint, size=(640, 480), tracker="metrabs") as publisher:
             publisher.send(PERSON, np.float64(1.7e9 + 0.04), ids=np.array([3.0]))
             publisher.send([], 1.7e9 + 0.08)
 
@@ -58,6 +58,7 @@ def test_the_first_frame_arrives_and_is_as_the_protocol_says(listen, monkeypatch
         "joints": np.ones((17, 3), "<f4").tobytes(),
         "ids": [3],
         "seq": 0,
+        "tracker": "metrabs",
         "size": [640, 480],
     }
     assert (empty["joints"], empty["seq"], end["end"]) == (b"", 1, True)
