@@ -2,10 +2,12 @@
 
 After a line that names the format and its version, the file is a run of blocks, one for each batch that the
 service read. A block is a header (HEADER, then its CRC-32) and a msgpack array of [source, frame] pairs. An
-empty block ends every source: each run of the service starts with one. Blocks are only ever appended, so a
-kill can tear the last one alone, and the frames that it holds whole are still read.
+empty block ends every source: each run of the service starts with one. Blocks are only ever appended, after
+whatever a kill or a power cut left at the end. A reader skips from anything that is not a block to the next one
+that is, and of a block that was cut short it still takes the frames that are whole.
 """
 
+import errno
 import fcntl
 import logging
 import os
@@ -13,9 +15,10 @@ import re
 import struct
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 from zlib import crc32
 
 import msgpack
@@ -24,7 +27,7 @@ import numpy as np
 
 from streamstyle.errors import InputError
 from streamstyle.formats.keypoints import Keypoints
-from streamstyle.formats.text import read_bytes
+from streamstyle.formats.text import printable, read_bytes
 from streamstyle.frames import decode_joints
 from streamstyle.messages import END, Frame
 
@@ -36,18 +39,18 @@ FIRST_LINE = b"%b%d\n" % (MAGIC, VERSION)
 HEADER = struct.Struct("<II")  # the body's length and CRC-32
 HEADER_BYTES = HEADER.size + 4
 MAX_BLOCK_BYTES = 1 << 24  # bounds a reader's memory; the writer splits larger batches
+SEARCH_BYTES = 1 << 20
+DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 Batch = list[tuple[str, Frame]]
 
+# Where a block may start: an empty one, or a length under 32 MB with an array of pairs after its header.
+_BLOCK_START = re.compile(
+    rb"(?s)(?=...[\0\1](?:\0{4}\x69\xdf\x22\x65|.{8}(?:[\x91-\x9f]|\xdc..|\xdd....)\x92))"
+)
 _encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(Batch).decode
 _UNREADABLE = (ValueError, TypeError, RecursionError, msgspec.DecodeError, msgpack.UnpackException)
-
-
-class _Header(NamedTuple):
-    offset: int
-    length: int
-    checksum: int
 
 
 def is_recording(path: str | Path) -> bool:
@@ -99,17 +102,14 @@ def _read_batches(path: str | Path) -> Iterator[Batch]:
     try:
         with Path(path).open("rb") as file:
             _check_first_line(file, path)
-            # The service may be recording the very replay that reads this.
-            size = os.fstat(file.fileno()).st_size
-            while (header := _read_header(file, path)) and header.offset < size:
-                if header.length:
-                    batch = _read_body(file, header, path)
+            for batch in _read_blocks(file, path):
+                if batch is None:
+                    batch, unended = [(source, END) for source in unended], {}
+                else:
                     newest = dict(batch)
                     unended.update(newest)
                     for source in [source for source, frame in newest.items() if frame.end]:
                         del unended[source]
-                else:
-                    batch, unended = [(source, END) for source in unended], {}
                 yield batch
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
@@ -124,27 +124,54 @@ def _check_first_line(file: BinaryIO, path: str | Path) -> None:
         raise InputError(f"{path} is a recording of version {int(match[1])}: upgrade streamstyle to read it")
 
 
-def _read_header(file: BinaryIO, path: str | Path) -> _Header | None:
-    offset, raw = file.tell(), file.read(HEADER_BYTES)
-    if len(raw) < HEADER_BYTES:
-        file.seek(offset)
-        return None
-    header = _Header(offset, *HEADER.unpack_from(raw))
-    intact = crc32(raw[: HEADER.size]) == int.from_bytes(raw[HEADER.size :], "little")
-    if not intact or header.length > MAX_BLOCK_BYTES:
-        raise InputError(f"{path} is damaged at byte {offset}")
-    return header
+def _read_blocks(file: BinaryIO, path: str | Path) -> Iterator[Batch | None]:
+    """Yields the frames of each block, or None for an empty one, and warns of any damage between them."""
+    # The service may be recording the very replay that reads this.
+    offset, size = file.tell(), os.fstat(file.fileno()).st_size
+    while offset < size:
+        length, body, is_whole = _read_block(file, offset)
+        if is_whole:
+            try:
+                batch = _decode(body) if body else None
+            except _UNREADABLE:
+                log.warning("%s is damaged: the block at byte %d was left out", printable(path), offset)
+            else:
+                yield batch
+            offset += HEADER_BYTES + length
+            continue
+        following = _find_block(file, offset + 1, size)
+        written = following - offset - HEADER_BYTES
+        if written < max(length, 0):  # cut short by a kill, or by a power cut that left zeros
+            torn = body[: max(written, 0)]
+            yield _whole_frames(torn.rstrip(b"\0") if torn.endswith(bytes(16)) else torn)
+        else:
+            log.warning("%s is damaged: bytes %d to %d were left out", printable(path), offset, following)
+        offset = following
 
 
-def _read_body(file: BinaryIO, header: _Header, path: str | Path) -> Batch:
-    body = file.read(header.length)
-    if len(body) < header.length:
-        file.seek(0, os.SEEK_END)
-        return _whole_frames(body)
-    if crc32(body) == header.checksum:
-        with suppress(*_UNREADABLE):
-            return _decode(body)
-    raise InputError(f"{path} is damaged at byte {header.offset}")
+def _read_block(file: BinaryIO, offset: int) -> tuple[int, bytes, bool]:
+    """Returns the length in the header (-1 if there is none), the body, and whether the body is whole."""
+    file.seek(offset)
+    header = file.read(HEADER_BYTES)
+    if len(header) < HEADER_BYTES or crc32(header[: HEADER.size]) != int.from_bytes(
+        header[HEADER.size :], "little"
+    ):
+        return -1, b"", False
+    length, checksum = HEADER.unpack_from(header)
+    if length > MAX_BLOCK_BYTES:
+        return -1, b"", False
+    body = file.read(length)
+    return length, body, len(body) == length and crc32(body) == checksum
+
+
+def _find_block(file: BinaryIO, offset: int, size: int) -> int:
+    """Returns where the next block starts, whole or not, or else `size`."""
+    for start in range(offset, size, SEARCH_BYTES):
+        file.seek(start)
+        for match in _BLOCK_START.finditer(file.read(SEARCH_BYTES + 2 * HEADER_BYTES)):
+            if _read_block(file, start + match.start())[0] >= 0:
+                return start + match.start()
+    return size
 
 
 def _whole_frames(torn: bytes) -> Batch:
@@ -160,62 +187,83 @@ def _whole_frames(torn: bytes) -> Batch:
 
 
 class RecordingWriter:
-    """Starts a recording that only its owner can read, or appends to one. Any other file is refused."""
+    """Starts a recording that only its owner can read, or appends to one. Any other file is refused.
+
+    A full disk is no reason to refuse: `write` raises OSError for as long as it lasts, and leaves the file whole.
+    """
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
+        self._file: BinaryIO | None = None
+        self._opening: bytes | None = None  # what this run has yet to write before its first frames
         try:
-            self._file = os.fdopen(os.open(path, os.O_RDWR | os.O_CREAT, 0o600), "r+b")
-        except OSError as error:
-            raise InputError(f"cannot record to {path}: {error.strerror or error}") from error
-        try:
-            self._prepare()
-        except BaseException:
+            self._append(b"")
+        except BaseException as error:
+            if isinstance(error, OSError) and error.errno in DISK_FULL:
+                log.warning(
+                    "the recording cannot start yet", extra={"file": str(path), "cause": error.strerror}
+                )
+                return
             self.close()
+            if isinstance(error, BlockingIOError):
+                raise InputError(f"cannot record to {path}: another service is writing it") from error
+            if isinstance(error, OSError):
+                raise InputError(f"cannot record to {path}: {error.strerror or error}") from error
             raise
 
-    def _prepare(self) -> None:
-        try:
-            fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            if size := os.fstat(self._file.fileno()).st_size:
-                self._seek_end(size)
-                log.info("appending to the recording", extra={"file": str(self.path)})
-            else:
-                self._file.write(FIRST_LINE)
-            self._write_block(b"")
-        except BlockingIOError as error:
-            raise InputError(f"cannot record to {self.path}: another service is writing it") from error
-        except OSError as error:
-            raise InputError(f"cannot record to {self.path}: {error.strerror}") from error
-
-    def _seek_end(self, size: int) -> None:
-        """Go to the end of the last whole block, and write again what is whole in a torn one."""
-        if not is_recording(self.path):
-            raise InputError(f"{self.path} exists and is not a recording: choose another name")
-        _check_first_line(self._file, self.path)
-        while header := _read_header(self._file, self.path):
-            if header.offset + HEADER_BYTES + header.length > size:
-                whole = _read_body(self._file, header, self.path)
-                self._file.seek(header.offset)
-                self.write(whole)
-                break
-            self._file.seek(header.length, os.SEEK_CUR)
-        self._file.truncate()
-
     def write(self, batch: Sequence[tuple[str, Frame]]) -> None:
-        """Hand a batch to the operating system, which keeps it even if this process is killed."""
+        """Hands a batch to the operating system, which keeps it even if this process is killed."""
         body = _encode(batch)
         if len(body) > MAX_BLOCK_BYTES and len(batch) > 1:
             self.write(batch[: len(batch) // 2])
             self.write(batch[len(batch) // 2 :])
         elif batch:
-            self._write_block(body)
-
-    def _write_block(self, body: bytes) -> None:
-        header = HEADER.pack(len(body), crc32(body))
-        self._file.write(b"".join((header, crc32(header).to_bytes(4, "little"), body)))
-        self._file.flush()
+            self._append(_block(body))
 
     def close(self) -> None:
-        with suppress(OSError):  # `write` has already reported a full disk
-            self._file.close()
+        if self._file:
+            with suppress(OSError):  # `write` has already reported a full disk
+                self._file.close()
+
+    def _append(self, data: bytes) -> None:
+        """Writes all of the data or none of it."""
+        if self._file is None:
+            self._file = os.fdopen(os.open(self.path, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600), "r+b", 0)
+        if self._opening is None:
+            self._opening = self._claim(self._file)
+        data, written = self._opening + data, 0
+        try:
+            while written < len(data):
+                written += self._file.write(data[written:])
+        except OSError:
+            if written:
+                self._file.truncate(self._file.tell() - written)
+            raise
+        self._opening = b""
+
+    def _claim(self, file: BinaryIO) -> bytes:
+        """Locks the file, checks that it is a recording or blank, and returns what a run starts with."""
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        if not os.fstat(file.fileno()).st_size:
+            return FIRST_LINE + _block(b"")
+        # A power cut may leave part of the first line, or none of it, and then zeros.
+        start = file.read(len(FIRST_LINE)).rstrip(b"\0")
+        rest = iter(partial(file.read, SEARCH_BYTES), b"")
+        if (
+            start != FIRST_LINE
+            and FIRST_LINE.startswith(start)
+            and not any(chunk.strip(b"\0") for chunk in rest)
+        ):
+            file.truncate(0)
+            return FIRST_LINE + _block(b"")
+        if not start.startswith(MAGIC):
+            raise InputError(f"{self.path} exists and is not a recording: choose another name")
+        file.seek(0)
+        _check_first_line(file, self.path)
+        log.info("appending to the recording", extra={"file": str(self.path)})
+        return _block(b"")
+
+
+def _block(body: bytes) -> bytes:
+    header = HEADER.pack(len(body), crc32(body))
+    return b"".join((header, crc32(header).to_bytes(4, "little"), body))

@@ -1,11 +1,15 @@
+import logging
+import resource
 import stat
 import tracemalloc
 from contextlib import closing
+from zlib import crc32
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.msgpack import encode as msgpack_of
 
 from streamstyle import Frame, InputError
 from streamstyle.formats import recording
@@ -55,7 +59,7 @@ def test_version_1_stays_readable(tmp_path):
 
 def test_a_cut_at_any_byte_keeps_every_complete_frame_and_can_be_appended_to(whole, tmp_path):
     content, path = whole.read_bytes(), tmp_path / "cut"
-    encoded = [recording._encode(pair) for pair in FRAMES]
+    encoded = [msgpack_of(pair) for pair in FRAMES]
     for length in range(len(recording.FIRST_LINE), len(content) + 1):
         path.write_bytes(content[:length])
         complete = [pair for pair, raw in zip(FRAMES, encoded, strict=True) if raw in content[:length]]
@@ -64,29 +68,68 @@ def test_a_cut_at_any_byte_keeps_every_complete_frame_and_can_be_appended_to(who
 
 
 @given(st.data())
-def test_damage_is_reported_and_never_read_as_frames(whole, data):
+def test_damage_costs_only_its_own_block_and_is_never_read_as_frames(whole, data):
     content = bytearray(whole.read_bytes())
-    content[data.draw(st.integers(0, len(content) - 1))] ^= data.draw(st.integers(1, 255))
+    at = data.draw(st.integers(len(recording.FIRST_LINE), len(content) - 1))
+    content[at] ^= data.draw(st.integers(1, 255))
     path = whole.with_name("damaged")
     path.write_bytes(content)
-    read = []
-    with pytest.raises(InputError, match="damaged"):
-        read.extend(read_recording(path))
-    assert read == FRAMES[: len(read)]
+    first, second = (whole.read_bytes().index(msgpack_of(batch)) - 12 for batch in (FRAMES[:4], FRAMES[4:]))
+    kept = FRAMES if at < first else FRAMES[4:] if at < second else FRAMES[:4]
+    assert without_ends(write(path, FRAMES[:1])) == [*kept, FRAMES[0]]
+
+
+@pytest.mark.parametrize("tail", [bytes(5), bytes(4096), bytes(3 << 20), bytes(range(256)) * 9], ids=len)
+@pytest.mark.parametrize("cut", [0, 1, 100])
+def test_what_follows_a_power_cut_can_be_read(whole, tmp_path, tail, cut, caplog):
+    path = tmp_path / "day"
+    path.write_bytes(whole.read_bytes()[: -cut or None] + tail)
+    before = without_ends(path)
+    assert before[:4] == FRAMES[:4] and (cut or before == FRAMES)
+    assert without_ends(write(path, FRAMES[2:])) == [*before, *FRAMES[2:]]
+    assert len(tail) < 12 or "is damaged: bytes" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "content", [bytes(4096), recording.FIRST_LINE[:9], recording.FIRST_LINE[:9] + bytes(99)], ids=len
+)
+def test_a_recording_whose_first_line_was_never_written_starts_again(tmp_path, content):
+    (tmp_path / "day").write_bytes(content)
+    assert without_ends(write(tmp_path / "day", FRAMES)) == FRAMES
+
+
+@pytest.mark.parametrize("content", [b"my notes", bytes(4096) + b"a disk image"], ids=len)
+def test_any_other_file_is_left_alone(tmp_path, content):
+    (tmp_path / "day").write_bytes(content)
+    with pytest.raises(InputError, match="not a recording"):
+        RecordingWriter(tmp_path / "day")
+    assert (tmp_path / "day").read_bytes() == content
+
+
+@pytest.mark.parametrize("room", [0, 10, 30, 200])
+def test_a_full_disk_stops_no_start_and_the_recording_resumes(tmp_path, room):
+    path, limits = tmp_path / "day", resource.getrlimit(resource.RLIMIT_FSIZE)
+    logging.disable()  # the log may be a file too
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+    try:
+        writer = RecordingWriter(path)
+        with pytest.raises(OSError, match="too large"):
+            writer.write(FRAMES)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        logging.disable(logging.NOTSET)
+    with closing(writer):
+        writer.write(FRAMES[:4])
+    assert path.read_bytes() == write(tmp_path / "clean", FRAMES[:4]).read_bytes()
 
 
 @given(st.binary(min_size=1, max_size=40), st.integers(0, 3))
-def test_rubbish_with_a_right_checksum_is_refused(whole, body, cut):
+def test_rubbish_with_a_right_checksum_gives_no_frames(whole, body, cut):
+    header = recording.HEADER.pack(len(body) + 1, crc32(b"\x92" + body))
+    block = header + crc32(header).to_bytes(4, "little") + b"\x92" + body
     path = whole.with_name("rubbish")
-    path.unlink(missing_ok=True)
-    with closing(RecordingWriter(path)) as writer:
-        writer._write_block(b"\x92" + body)
-    path.write_bytes(path.read_bytes()[: -cut or None])
-    if cut:
-        assert list(read_recording(path)) == []
-    else:
-        with pytest.raises(InputError, match="damaged"):
-            list(read_recording(path))
+    path.write_bytes(recording.FIRST_LINE + block[: -cut or None])
+    assert list(read_recording(path)) == []
 
 
 def test_two_services_cannot_share_a_file(tmp_path):
