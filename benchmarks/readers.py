@@ -75,6 +75,9 @@ CASES = [
     ("Kinect v1 text", writers.kinect_text, True, "numpy.loadtxt", numbers(";", dtype="O,f8,f8,f8")),
     ("Kinect v2 rows", writers.kinect_numbered, True, "numpy.loadtxt", numbers("\t")),
     ("TRC", writers.trc, True, "numpy.loadtxt", numbers("\t", 6)),
+    ("Qualisys TSV", writers.qualisys, True, "numpy.loadtxt", numbers("\t", 6)),
+    ("OptiTrack CSV", writers.optitrack, True, "numpy.loadtxt", numbers(",", 7)),
+    ("Azure Kinect", writers.azure_kinect, True, "json", json_file),
     ("BVH", writers.bvh, True, "pymotion", bvh),
     ("C3D", writers.c3d, True, "c3d", c3d),
 ]

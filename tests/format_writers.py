@@ -50,6 +50,12 @@ LAYOUTS = {
         "l_hip l_knee l_ankle - r_hip r_knee r_ankle - head",
         32,
     ),
+    "zed34": layout(
+        "pelvis spine spine neck - l_shoulder l_elbow l_wrist - - - - r_shoulder r_elbow r_wrist - - - "
+        "l_hip l_knee l_ankle - r_hip r_knee r_ankle - head",
+        34,
+    ),
+    "zed38": layout(f"pelvis spine spine spine neck head - - {COCO.removeprefix('head ')}", 38),
 }
 
 
@@ -311,7 +317,7 @@ def trc(path, joints, names=SHORT_NAMES):
         ["PathFileType", 4, "(X/Y/Z)", "walk.trc"],
         ["DataRate", "CameraRate", "NumFrames", "NumMarkers", "Units", "OrigDataRate"],
         [FPS, FPS, len(joints), len(names), "mm", FPS],
-        ["Frame#", "Time", *(cell for name in names for cell in (name, "", ""))],
+        ["Frame#", "Time", *over_axes(names)],
         ["", "", *columns(range(1, len(names) + 1), "XYZ", "{1}{0}")],
         [],
     ]
@@ -355,13 +361,118 @@ def c3d(path, joints, names=SHORT_NAMES):
     return ReadOptions()
 
 
+def millimetres(joints, missing=""):
+    rows = (joints * 1000).reshape(len(joints), -1).tolist()
+    return [[missing if np.isnan(cell) else cell for cell in row] for row in rows]
+
+
+def over_axes(names):
+    return [cell for name in names for cell in (name, "", "")]
+
+
+def vicon(path, joints, names=SHORT_NAMES):
+    plate = [["Devices"], [1000], ["", "", "Plate 1 - CoP"], ["Frame", "Sub Frame", "Cx", "Cy", "Cz"]]
+    plate += [["", "", *["mm"] * 3], *([at // 40 + 1, at % 40, 1.5, 2.5, 0] for at in range(400)), []]
+    header = [["Trajectories"], [round(FPS)], ["", "", *over_axes(names)]]
+    header += [["Frame", "Sub Frame", *"XYZ" * len(names)], ["", "", *["mm"] * 3 * len(names)]]
+    rows = [[at + 1, 0, *row] for at, row in enumerate(millimetres(joints))]
+    table(path, None, [*plate, *header, *rows, [], ["Segments"], *plate[1:]])
+    return ReadOptions()
+
+
+def vicon_workstation(path, joints, names=SHORT_NAMES):
+    header = [["Date:", "1/2/2004"], [], ["TRAJECTORIES"], [f"{FPS:f}", "Hz"], ["", *over_axes(names)]]
+    rows = [[at + 1, *row] for at, row in enumerate(millimetres(joints))]
+    analog = [[], ["ANALOG"], ["1000.000000", "Hz"], ["Sample #", "Fx1"], [1, 0.5]]
+    table(path, None, [*header, ["Field #", *"XYZ" * len(names)], *rows, *analog])
+    return ReadOptions()
+
+
+def qualisys(path, joints, names=SHORT_NAMES, is_timed=True, has_header=True):
+    header = [["NO_OF_FRAMES", len(joints)], ["FREQUENCY", round(FPS)], ["DATA_INCLUDED", "3D"]]
+    header += [["MARKER_NAMES", *names], ["TRAJECTORY_TYPES", *["Measured"] * len(names)]]
+    header += [["Frame", "Time", *columns(names, "XYZ", "{} {}"), ""]] * has_header
+    rows = [[at + 1, at / FPS] * is_timed + row for at, row in enumerate(millimetres(joints, "NULL"))]
+    table(path, None, header + rows, "\t")
+    return ReadOptions()
+
+
+def qualisys_timed(path, joints, names=SHORT_NAMES):
+    return qualisys(path, joints, names, has_header=False)
+
+
+def qualisys_bare(path, joints, names=SHORT_NAMES):
+    return qualisys(path, joints, names, is_timed=False, has_header=False)
+
+
+def optitrack(path, joints, names=SHORT_NAMES, kind="Marker"):
+    title = [
+        "Format Version",
+        1.23,
+        "Take Name",
+        "walk",
+        "Export Frame Rate",
+        FPS,
+        "Coordinate Space",
+        "Global",
+    ]
+    box = [("Rigid Body", "Box", 1, "Rotation", axis) for axis in "XYZW"]
+    own = [(kind, name, at, "Position", axis) for at, name in enumerate(names) for axis in "XYZ"]
+    header = zip(
+        ("", "", "", "", "Frame"), ("Type", "Name", "ID", "", "Time (Seconds)"), *box, *own, strict=True
+    )
+    rows = [[at, at / FPS, 0, 0, 0, 1, *row] for at, row in enumerate(millimetres(joints))]
+    table(path, None, [title, [], *header, *rows])
+    return ReadOptions()
+
+
+def marker_table(path, joints, names=SHORT_NAMES):
+    table(path, ["Time", *columns(names, "XYZ")], timed(joints * 1000))
+    return ReadOptions()
+
+
+def azure_kinect(path, joints):
+    frames = [
+        {
+            "frame_id": at,
+            "timestamp_usec": round(at * 1e6 / FPS),
+            "bodies": [{"body_id": 1, "joint_positions": row}],
+        }
+        for at, row in enumerate((spread(joints, "azure32") * [1000, -1000, -1000]).tolist())
+    ]
+    path.write_text(json.dumps({"frames": frames, "k4abt_sdk_version": "1.1.2"}))
+    return ReadOptions()
+
+
+def zed(path, joints):
+    frames = {}
+    for at, row in enumerate(spread(joints, "zed38").tolist()):
+        person = {"id": 0, "confidence": 90, "keypoint": row, "keypoint_confidence": [80] * 38}
+        frames[round(1.7e12 + at * 1000 / FPS)] = {"timestamp": round(at * 1e9 / FPS), "body_list": [person]}
+    path.write_text(json.dumps(frames))
+    return ReadOptions()
+
+
+def posenet(path, joints):
+    frames = [
+        [
+            {"score": 0.9, "part": name, "position": {"x": x, "y": y}}
+            for name, (x, y) in zip(JOINT_NAMES, row, strict=True)
+        ]
+        for row in joints.tolist()
+    ]
+    path.write_text(json.dumps([{"score": 0.9, "keypoints": row} for row in frames]))
+    return ReadOptions(fps=FPS)
+
+
+MARKER_WRITERS = [vicon, vicon_workstation, qualisys, qualisys_timed, qualisys_bare, optitrack, marker_table]
 FLAT_WRITERS = [
     *(npz, openpose, alphapose, mmpose, mmpose_bare, ultralytics, ultralytics_json),
     *(mediapipe_wide, mediapipe_long, mediapipe_json, named_wide, named_long, deeplabcut),
-    *(frame_lines, movenet_lines, flat_lines, recording, trc),
+    *(frame_lines, movenet_lines, flat_lines, recording, trc, posenet),
 ]
 SOLID_WRITERS = [
     *(npz, mmpose, named_wide, named_long, kinect_text, kinect_numbered, kinect_wide, mediapipe_world),
-    *(trc, bvh, c3d),
+    *(trc, bvh, c3d, azure_kinect, zed, *MARKER_WRITERS),
 ]
 NEEDS = {bvh: "pymotion", c3d: "c3d"}

@@ -6,9 +6,10 @@ import numpy as np
 
 from streamstyle.errors import InputError
 from streamstyle.formats import body
-from streamstyle.formats.joint_selection import pick_joints
+from streamstyle.formats.joint_selection import HUMAN_ERROR, has_markers, pick_joints
 from streamstyle.formats.keypoints import Keypoints, MissingOption
 from streamstyle.formats.options import ReadOptions
+from streamstyle.formats.subjects import merge_repeats, split_subjects
 from streamstyle.formats.text import printable
 from streamstyle.formats.timing import row_times, time_order
 from streamstyle.limits import MAX_JOINTS, MAX_NAME_LENGTH, MAX_PEOPLE
@@ -28,7 +29,15 @@ def to_clip(keypoints: Keypoints, options: ReadOptions) -> Clip:
         raise InputError(NOBODY)
     if keypoints.points.shape[1] > MAX_JOINTS:
         raise InputError(f"it has {keypoints.points.shape[1]} joints, over the limit of {MAX_JOINTS}")
+    if keypoints.confidence_may_be_z:
+        keypoints = _with_any_z(keypoints, options)
     _mark_missing(keypoints)
+    is_unknown_3d = keypoints.space == "unknown" and keypoints.points.shape[2] == 3
+    if is_unknown_3d and isinstance(keypoints.skeleton, tuple) and has_markers(keypoints.skeleton):
+        keypoints.space = "markers"
+    merge_repeats(keypoints)
+    if keypoints.space == "markers":
+        keypoints = split_subjects(keypoints)
     missing = []
     try:
         times = row_times(keypoints, options.fps)
@@ -47,12 +56,32 @@ def to_clip(keypoints: Keypoints, options: ReadOptions) -> Clip:
     timed = seen[np.isfinite(times[seen])]
     if untimed := len(seen) - len(timed):
         keypoints.notes.append(f"rows left out for lack of a time or a frame number: {untimed}")
-    rows = time_order(keypoints, times, timed)
+    rows, times = time_order(keypoints, times, timed)
     scores = None if confidence is None else confidence[rows].astype(np.float32, copy=False)
-    clip = Clip(times[rows], joints[rows].astype(np.float32, copy=False), scores, tracker=tracker)
+    clip = Clip(times, joints[rows].astype(np.float32, copy=False), scores, tracker=tracker)
     if np.diff(clip.frame_bounds()).max() > MAX_PEOPLE:
         raise InputError(f"a frame has more than the limit of {MAX_PEOPLE} people")
     return replace(clip, ids=_usable_ids(keypoints, rows, clip))
+
+
+def _with_any_z(keypoints: Keypoints, options: ReadOptions) -> Keypoints:
+    """Makes the third value a coordinate if it gives a human shape, and the first two are no picture of one."""
+    points = np.dstack([keypoints.points, np.asarray(keypoints.confidence)])
+    solid = replace(keypoints, points=points, confidence=None)
+    some = replace(solid.take(body.sample(np.arange(len(solid.points)))), notes=[])
+    _mark_missing(some)
+    try:
+        joints = pick_joints(some, options)[0]
+    except MissingOption:
+        return keypoints
+    with_z, without = body.proportion_error(joints), body.proportion_error(joints[..., :2])
+    is_from_above = without > 1.5 * max(with_z, 0.2) and abs(body.upward(joints)[2]) > 0.9
+    # In fractions of an image, a whole body is under 0.6 to the metre.
+    is_in_metres = without > with_z and 0.7 < body.body_scale(joints[..., :2]) < 1.5
+    is_3d = with_z < HUMAN_ERROR and (
+        is_from_above or (is_in_metres and not (keypoints.size or options.size))
+    )
+    return solid if is_3d else keypoints
 
 
 def _mark_missing(keypoints: Keypoints) -> None:

@@ -1,6 +1,7 @@
 """Finds joints, times, ids and other fields by the names that tables and JSON give them, and parses their cells."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple, TypeVar
@@ -8,6 +9,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from streamstyle.formats.options import MAX_IMAGE_SIDE
+from streamstyle.formats.text import canonical
 from streamstyle.pose.joints import Floats
 from streamstyle.pose.skeletons import name_key
 
@@ -73,18 +75,22 @@ class Point(NamedTuple):
 def find_points(columns: Sequence[str]) -> list[Point]:
     """Finds every `nose_x`, `NoseX`, `x_nose` or `x0` that has its y."""
     bare = [_UNIT.sub("", name.strip()[:200]) for name in columns]
-    index = {name_key(name): at for at, name in reversed(list(enumerate(bare)))}
+    index: dict[tuple[str, int], int] = {}  # by a name, and how often it came before
+    counts = Counter[str]()
+    for at, key in enumerate(map(name_key, bare)):
+        index[key, counts[key]] = at
+        counts[key] += 1
     points = []
-    for key, at in sorted(index.items(), key=lambda item: item[1]):
-        if key.endswith("x") and key[:-1] + "y" in index:
+    for (key, repeat), at in index.items():
+        if key.endswith("x") and (key[:-1] + "y", repeat) in index:
             before, after, name = key[:-1], "", re.sub(r"(?i)x[\W_]*$", "", bare[at])
-        elif key.startswith("x") and "y" + key[1:] in index:
+        elif key.startswith("x") and ("y" + key[1:], repeat) in index:
             before, after, name = "", key[1:], re.sub(r"(?i)^[\W_]*x[\W_]*", "", bare[at])
         else:
             continue
-        scores = (index.get(before + word + after) for word in CONFIDENCE)
+        scores = (index.get((before + word + after, repeat)) for word in CONFIDENCE)
         confidence = next((score for score in scores if score is not None), None)
-        y, z = index[f"{before}y{after}"], index.get(f"{before}z{after}")
+        y, z = index[f"{before}y{after}", repeat], index.get((f"{before}z{after}", repeat))
         points.append(Point(_POSITION.sub("", name, count=1), at, y, z, confidence))
     return points
 
@@ -102,7 +108,7 @@ def person_name(value: object) -> str:
     """Returns an id as text, the same for `1`, `1.0` and `[1]`, and empty where there is none."""
     if isinstance(value, list):
         value = value[0] if len(value) == 1 and not isinstance(value[0], list) else None
-    text = "" if value is None else re.sub(r"(?<=\d)[.,]0+$", "", str(value).strip())
+    text = "" if value is None else re.sub(r"(?<=\d)[.,]0+$", "", canonical(str(value)))
     return "" if text.lower() == "nan" else text
 
 
@@ -119,6 +125,8 @@ def frame_numbers(cells: list[str]) -> Floats | None:
 
 
 def _frame_number(cell: str) -> float:
+    if re.fullmatch(r"\d{1,15}|\d(\.\d+)?[eE]\+?\d\d?", cell):
+        return float(cell)
     whole = re.sub(r"(?<=\d)[,.\s'](?=\d{3}\b)", "", person_name(cell[-200:]))
     digits = re.findall(r"(?:^-)?\d{1,18}", re.sub(r"\.[A-Za-z]\w*$", "", whole))
     return float(digits[-1]) if digits else np.nan

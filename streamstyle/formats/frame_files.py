@@ -92,12 +92,12 @@ def is_label(cells: list[str], options: ReadOptions) -> bool:
 
 
 def read_label_file(table: Table, options: ReadOptions) -> Keypoints:
-    if len(table.rows) > MAX_LIKELY_PEOPLE:
+    if len(rows := table.first_rows) > MAX_LIKELY_PEOPLE:
         raise InputError(
-            f"it holds {len(table.rows)} Ultralytics labels with no frame boundaries, as when frames are "
+            "it holds many Ultralytics labels with no frame boundaries, as when frames are "
             "appended to one file. Save a file for each frame (save_txt=True) and pass their folder"
         )
-    return _read_labels(table.rows, np.zeros(len(table.rows)), options)
+    return _read_labels(rows, np.zeros(len(rows)), options)
 
 
 def _read_labels(lines: list[str], frames: Floats, options: ReadOptions) -> Keypoints:
@@ -111,7 +111,7 @@ def _read_labels(lines: list[str], frames: Floats, options: ReadOptions) -> Keyp
         )
     count, values = layout
     end = BOX_COLUMNS + count * values
-    numbers = Table(lines, None).read(range(BOX_COLUMNS, end)).to_numpy(float)
+    numbers = Table("\n".join(lines), None).read(range(BOX_COLUMNS, end)).to_numpy(float)
     points = numbers.reshape(len(numbers), count, values)
     lasts = [line.rsplit(None, 1)[-1] for line in lines]
     followed = width > end and all(last.isdecimal() for last in lasts)

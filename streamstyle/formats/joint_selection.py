@@ -8,14 +8,24 @@ import numpy as np
 from streamstyle.errors import InputError
 from streamstyle.formats.body import proportion_error, sample
 from streamstyle.formats.keypoints import Keypoints, MissingOption
-from streamstyle.formats.markers import has_pelvis_markers, place_joints
+from streamstyle.formats.markers import is_marker_set, place_joints
 from streamstyle.formats.options import ReadOptions
 from streamstyle.limits import MAX_NAME_LENGTH
 from streamstyle.pose.joints import HEAD, JOINT_NAMES, JOINTS, Floats
-from streamstyle.pose.skeletons import SKELETONS, NameIndex, Skeleton, locate_joints, name_key, tracker_of
+from streamstyle.pose.skeletons import (
+    SKELETONS,
+    TRACKERS,
+    NameIndex,
+    Skeleton,
+    locate_joints,
+    name_key,
+    tracker_of,
+)
 
 # A skeleton is taken only if it gives a human shape, and every other one a far worse shape.
 HUMAN_ERROR, ERROR_MARGIN = 0.3, 1.5
+USUAL_SKELETONS = [name for name in SKELETONS if not name.startswith("zed")]  # ZED's files say that they are
+MIN_NUMBERED = 6  # fewer are the parts of something, as `ankle1` and `ankle2` are
 
 
 def pick_joints(keypoints: Keypoints, options: ReadOptions) -> tuple[Floats, Floats | None, str | None]:
@@ -34,9 +44,8 @@ def pick_joints(keypoints: Keypoints, options: ReadOptions) -> tuple[Floats, Flo
     tracker = _tracker(skeleton, options.tracker or keypoints.tracker)
     joints = _take(points, index)
     if keypoints.space == "markers" and isinstance(keypoints.skeleton, tuple):
-        names = NameIndex(keypoints.skeleton)
-        place_joints(joints, index, points, names)
-        if tracker is None and has_pelvis_markers(names):
+        place_joints(joints, index, points, keypoints.skeleton)
+        if has_markers(keypoints.skeleton) and tracker not in TRACKERS:
             tracker = "markers"
     for joint, found in chosen.items():
         joints[:, joint], index[joint] = points[:, found].mean(axis=1), found[0]
@@ -84,8 +93,15 @@ def _mapped_points(keypoints: Keypoints, theirs: str) -> list[int]:
 
 
 @lru_cache(maxsize=16)  # the files of a training set share their names
+def has_markers(names: tuple[str, ...]) -> bool:
+    """Says whether these are skin markers' names, with or without a subject's prefix."""
+    return any(is_marker_set(NameIndex(own)) for own in (names, [name.partition("_")[2] for name in names]))
+
+
+@lru_cache(maxsize=16)
 def _by_name(names: tuple[str, ...]) -> tuple[int, ...]:
-    return NameIndex(names).joints()
+    # In a rig a thigh starts at the hip, but a marker of that name is halfway down it.
+    return NameIndex(names).joints(rigs=not has_markers(names))
 
 
 _tracker = lru_cache(maxsize=16)(tracker_of)
@@ -122,7 +138,7 @@ def _numbered(names: tuple[str, ...]) -> dict[int, int]:
     for at, name in enumerate(names):
         if match := re.fullmatch(r"(?i)(?!.*(?:face|hand))(\D*)(\d{1,4})", name[:MAX_NAME_LENGTH]):
             series.setdefault(match[1], {})[int(match[2])] = at
-    return max(series.values(), key=len, default={})
+    return max((own for own in series.values() if len(own) >= MIN_NUMBERED), key=len, default={})
 
 
 def _matching(skeleton: Skeleton, count: int) -> tuple[int, ...]:
@@ -136,7 +152,7 @@ def _matching(skeleton: Skeleton, count: int) -> tuple[int, ...]:
 def _recognise(keypoints: Keypoints, order: list[int]) -> str:
     """Picks, among the skeletons with this many joints, the only one that gives human proportions."""
     count = len(order)
-    names = [name for name in keypoints.candidates or SKELETONS if SKELETONS[name][0] == count]
+    names = [name for name in keypoints.candidates or USUAL_SKELETONS if SKELETONS[name][0] == count]
     points = sample(keypoints.points)[:, order]
     if len(names) == 1:
         return names[0]

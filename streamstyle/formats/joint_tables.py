@@ -5,8 +5,6 @@ The header is the first line that names x and y columns, alone (`nose_x`) or wit
 """
 
 import re
-import unicodedata
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -19,8 +17,9 @@ from streamstyle.formats.fields import Fields, Point, find_points
 from streamstyle.formats.frame_files import is_label, read_label_file
 from streamstyle.formats.keypoints import Keypoints
 from streamstyle.formats.options import ReadOptions
+from streamstyle.formats.subjects import split_subjects
 from streamstyle.formats.table import MAX_TITLE_LINES, Table, find_delimiter, is_number, split_cells
-from streamstyle.formats.text import split_lines
+from streamstyle.formats.text import first_lines
 from streamstyle.limits import MAX_JOINTS
 from streamstyle.pose.joints import Floats, Integers
 from streamstyle.pose.skeletons import locate_joints, name_key
@@ -32,9 +31,8 @@ KINECT_NAMES = {"shouldercenter", "spineshoulder"}  # in the first Kinect and in
 
 
 def read_table(text: str, options: ReadOptions) -> Keypoints:
-    lines = split_lines(text)
-    header = find_header(lines)
-    return read_joint_table(*header) if header else _read_headerless(lines, options)
+    header = find_header(text)
+    return read_joint_table(*header) if header else _read_headerless(text, options)
 
 
 def _joint_column(columns: Sequence[str], points: list[Point]) -> str | None:
@@ -42,10 +40,11 @@ def _joint_column(columns: Sequence[str], points: list[Point]) -> str | None:
     return Fields(columns).find([*fields.JOINT, "id", "index"]) if 0 < len(points) < 5 else None
 
 
-def find_header(lines: list[str]) -> tuple[list[str], Table] | None:
-    """Returns the columns' names and the table under them, skipping any title."""
+def find_header(text: str, start: int = 0) -> tuple[list[str], Table] | None:
+    """Returns the columns' names and the table under them, skipping any title from line `start` on."""
+    lines = first_lines(text, start + MAX_TITLE_LINES)
     above: list[str] = []
-    for number, line in enumerate(lines[:MAX_TITLE_LINES]):
+    for number, line in enumerate(lines[start:], start):
         if not re.search("[xX]", line):
             above = [line] if line.strip(' \t,;|"') else above
             continue
@@ -55,24 +54,11 @@ def find_header(lines: list[str]) -> tuple[list[str], Table] | None:
             columns = _join_header_rows(split_cells(above[0], delimiter), columns)
         points = find_points(columns)
         if len(points) > 1 or (points and not points[0].name) or _joint_column(columns, points):
-            _check_distinct(columns, points)
-            # Files that were appended to repeat their header, and Vicon puts units under it.
-            rows = ["" if row == line else row for row in lines[number + 1 :]]
-            if rows and not re.search(r"\d|nan", rows[0]):
-                rows[0] = ""
-            return columns, Table(rows, delimiter, number + 2)
+            under = next((at for at in range(number + 1, len(lines)) if lines[at].strip(' \t,;|"')), number)
+            has_units = not re.search(r"\d|nan", lines[under])
+            return columns, Table(text, delimiter, (under if has_units else number) + 1, header=line)
         above = [line]
     return None
-
-
-def _check_distinct(columns: list[str], points: list[Point]) -> None:
-    counts = Counter(map(name_key, columns))
-    for point in points:
-        if counts[name_key(columns[point.x])] > 1 or counts[name_key(columns[point.y])] > 1:
-            raise InputError(
-                f"the columns of {point.name[:40]!r} stand twice in its header: give each person rows "
-                "of their own, with a person_id column"
-            )
 
 
 def _is_axis_row(columns: list[str], above: list[str]) -> bool:
@@ -82,21 +68,46 @@ def _is_axis_row(columns: list[str], above: list[str]) -> bool:
     return axes > 1 and (bare > 1 or name_key(above[0]) == "frame")
 
 
-def _join_header_rows(cells: list[str], axes: list[str]) -> list[str]:
-    """Puts a joint's name before each axis. Each x starts the next joint, as names may be out of line."""
-    first = next(at for at, name in enumerate(axes) if re.fullmatch(r"[xX]\d*", name))
-    names = iter([cell for at, cell in enumerate(cells) if at >= first and cell and cell != cells[at - 1]])
-    columns = [own or above for own, above in zip(axes[:first], cells + axes, strict=False)]
+def _join_header_rows(above: list[str], axes: list[str]) -> list[str]:
+    """Puts a joint's name before each axis. Names that are out of line with their columns are taken in turn."""
+    starts = [at for at, axis in enumerate(axes) if axis[:1] in ("x", "X")]
+    first = next(at for at, axis in enumerate(axes) if re.fullmatch(r"[xX]\d*", axis))
+    above = above + [""] * len(axes)
+    named = [
+        at for at in range(first, len(above)) if above[at] and (at == first or above[at] != above[at - 1])
+    ]
+    in_line = len(set(named).difference(starts)) <= len(named) / 4
+    names = iter([above[at] for at in starts if at >= first] if in_line else filter(None, above[first:]))
+    columns = [own or name for own, name in zip(axes[:first], above, strict=False)]
     for at, axis in enumerate(axes[first:]):
         if axis[:1] in ("x", "X"):
-            joint = next(names, f"unnamed{at}_")
-        columns.append(f"{joint}_{axis.rstrip('0123456789')}" if axis else "")
+            joint = next(names, "") or f"unnamed{at}_"
+        is_position = axis and "'" not in axis  # Vicon's velocities are X', Y' and Z'
+        columns.append(f"{joint}_{axis.rstrip('0123456789')}" if is_position else "")
     return columns
+
+
+def read_deeplabcut(text: str, options: ReadOptions) -> Keypoints:
+    """Reads a table of several people, whose header has rows of individuals, body parts and coordinates."""
+    lines = first_lines(text, MAX_TITLE_LINES)
+    places = [
+        at for at, line in enumerate(lines) if re.match(r'(?i)[ "]*(individuals|bodyparts|coords)', line)
+    ]
+    if len(places) < 3:
+        return read_table(text, options)
+    delimiter = find_delimiter(lines[places[0]])
+    header = zip(*(split_cells(lines[at], delimiter)[1:] for at in places[:3]), strict=False)
+    columns = ["frame", *(f"{person}:{part}_{axis}" for person, part, axis in header)]
+    return split_subjects(read_joint_table(columns, Table(text, delimiter, places[2] + 1)))
 
 
 def read_joint_table(columns: list[str], table: Table) -> Keypoints:
     points, names = find_points(columns), Fields(columns)
     if joint_field := _joint_column(columns, points):
+        if len({point.name for point in points}) < len(points):
+            raise InputError(
+                "its x and y columns stand twice in its header: give each person rows of their own"
+            )
         points = [min(points, key=lambda point: len(point.name))]  # x before world_x
         if score := names.find(fields.CONFIDENCE):
             points = [points[0]._replace(confidence=columns.index(score))]
@@ -147,7 +158,7 @@ def _coordinate_columns(points: list[Point]) -> tuple[list[int], list[int]]:
 
 def _joint_label(cell: str) -> str:
     """Returns one spelling for what is plainly one joint: `Head`, `HEAD.`, or `11` and `11.0`."""
-    return fields.person_name(unicodedata.normalize("NFKC", cell)).lower().rstrip(".")
+    return fields.person_name(cell).lower().rstrip(".")
 
 
 def _pivot(long: Keypoints, labels: list[str]) -> Keypoints:
@@ -190,12 +201,12 @@ def _poses(long: Keypoints, joints: Integers) -> tuple[Integers, Integers]:
     return np.unique(poses, return_index=True)[1], poses
 
 
-def _read_headerless(lines: list[str], options: ReadOptions) -> Keypoints:
-    for number, line in enumerate(lines[:MAX_TITLE_LINES]):
+def _read_headerless(text: str, options: ReadOptions) -> Keypoints:
+    for number, line in enumerate(first_lines(text, MAX_TITLE_LINES)):
         delimiter = find_delimiter(line)
         cells = split_cells(line.rstrip(" \t,;|"), delimiter)
         numeric = list(map(is_number, cells[: 4 * MAX_JOINTS]))
-        table = Table(lines[number:], delimiter, number + 1)
+        table = Table(text, delimiter, number)
         if len(cells) == 4 and not numeric[0] and sum(numeric) > 1:
             return _read_kinect_text(table)
         if len(cells) < MIN_ROW_NUMBERS or np.mean(numeric) < 0.5:
@@ -204,7 +215,9 @@ def _read_headerless(lines: list[str], options: ReadOptions) -> Keypoints:
             continue  # the header that pandas writes for unnamed columns
         if delimiter is None and is_label(cells, options):
             return read_label_file(table, options)
-        width = max(len(split_cells(row.rstrip(" \t,;|"), delimiter)) for row in table.rows[:100] or [line])
+        width = max(
+            len(split_cells(row.rstrip(" \t,;|"), delimiter)) for row in table.first_rows[:100] or [line]
+        )
         return _read_rows(table.read(range(width)).to_numpy(float), options)
     raise InputError(
         "its format is not one that is known. A table needs a header with columns such as left_hip_x and "
@@ -238,4 +251,5 @@ def _read_rows(numbers: Floats, options: ReadOptions) -> Keypoints:
     # Any real depth, from the hips or from a camera, leaves the range of a score somewhere.
     if values == 4 or (values == 3 and not np.any((points[..., 2] < 0) | (points[..., 2] > 1))):
         keypoints.points, keypoints.confidence = points[..., :-1], points[..., -1]
+        keypoints.confidence_may_be_z = values == 3
     return keypoints

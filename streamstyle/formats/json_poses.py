@@ -1,4 +1,4 @@
-"""JSON and JSON lines: OpenPose, AlphaPose, MMPose, Ultralytics, this project's frames, and their like.
+"""JSON and JSON lines: OpenPose, AlphaPose, MMPose, Ultralytics, PoseNet, Azure Kinect, ZED and their like.
 
 All are lists of records. A record is a frame with a list of people, or one person with the frame's number.
 """
@@ -19,7 +19,6 @@ from streamstyle.formats.body import median, sample
 from streamstyle.formats.fields import Fields, find_points
 from streamstyle.formats.keypoints import Keypoints
 from streamstyle.formats.options import ReadOptions
-from streamstyle.formats.text import split_lines
 from streamstyle.frames import are_pixels
 from streamstyle.limits import MAX_JOINTS
 from streamstyle.pose.joints import Floats
@@ -28,9 +27,25 @@ from streamstyle.pose.skeletons import locate_joints, name_key
 Record = dict[str, Any]
 
 LISTS = ("instanceinfo", "frames", "annotations", "results", "predictions", "data")
-PEOPLE = ("people", "instances", "persons", "poses", "bodies", "detections", "predictions")
-POINTS = ("posekeypoints2d", "posekeypoints", "keypoints", "poselandmarks", "landmarks", "joints", "pose")
-SCORES = ("keypointscores", "keypointsscores", "scores", "confidence")
+PEOPLE = (
+    "people",
+    "instances",
+    "persons",
+    "poses",
+    "bodies",
+    "bodylist",
+    "objectlist",
+    "detections",
+    "predictions",
+)
+POINTS = (
+    *("posekeypoints2d", "posekeypoints", "keypoints", "poselandmarks", "landmarks", "joints", "pose"),
+    *("jointpositions", "keypoint", "keypoint2d", "recognizedpoints"),
+)
+SCORES = ("keypointscores", "keypointsscores", "keypointconfidence", "scores", "confidence")
+POSITION = ("position", "location", "point")  # a joint's x and y may be nested under one of these
+ZED = ("coco18", "zed34", "zed38")
+EARLIEST_UNIX_TIME = 1e9
 OPENPOSE = ("body25", "body25b", "coco18", "coco17", "halpe26", "halpe136", "wholebody133")
 _LAYOUT_ERRORS = (
     TypeError,
@@ -94,7 +109,7 @@ def parse_json(text: str, notes: list[str] | None = None) -> Any:
     except msgspec.DecodeError as error:
         if "trailing characters" not in str(error):
             raise InputError(f"it is not valid JSON: {error}") from error
-    values, lines = [], split_lines(text)
+    values, lines = [], text.split("\n")
     for number, line in enumerate(lines, 1):
         try:
             values += [msgspec.json.decode(line)] if line.strip() else []
@@ -118,6 +133,8 @@ def read_json(text: str, options: ReadOptions) -> Keypoints:
         numbers = fields.frame_numbers(list(document))  # a map from each image's name to its record
         if numbers is not None and all(isinstance(value, dict | list) for value in document.values()):
             order, values = np.argsort(numbers), list(document.values())
+            if numbers.min() > EARLIEST_UNIX_TIME:  # ZED's keys are times
+                return read_records([{"datetime": numbers[at], **_as_frame(values[at])} for at in order], {})
             return read_records([values[at] for at in order], {}, numbers[order].astype(int).tolist())
     records = document[name] if name and isinstance(document[name], list) else [document]
     if name == "instance_info" and records and "instances" not in records[0]:
@@ -145,10 +162,11 @@ def read_records(records: list[Any], header: Record, numbers: list[int] | None =
         frame.get(own.time or "") for frame, own, count in zip(frames, keys, counts, strict=True) if count
     ]
     # Without numbers of its own, a record with a time may be one of several people at that time.
-    if numbers or None in times or any(own.frame for own in keys):
+    is_timed = times.count(None) < len(times)
+    if numbers or not is_timed or any(own.frame for own in keys):
         labels = numbers or [frames[at][own.frame] if own.frame else at for at, own in enumerate(keys)]
         keypoints.frames = fields.frame_numbers(np.repeat(list(map(str, labels)), counts).tolist())
-    if times and None not in times:
+    if is_timed:
         keypoints.times = np.repeat(list(map(_seconds, times)), list(filter(None, counts)))
         time_field = next(own.time for own in keys if own.time)
         keypoints.time_unit = 1.0 if is_ours else fields.TIME[name_key(time_field)]
@@ -166,6 +184,8 @@ def read_records(records: list[Any], header: Record, numbers: list[int] | None =
         keypoints.space = "fractions" if keypoints.size and not are_pixels(values) else "standard"
     if people and people[0].points_key in ("pose_keypoints_2d", "pose_keypoints"):
         keypoints.candidates = OPENPOSE
+    if keys and keys[0].people in ("body_list", "object_list"):
+        keypoints.candidates = ZED
     if keypoints.frames is not None and keys[0].frame == "image_id":
         # AlphaPose lists its images in the order of their names as text.
         return keypoints.take(np.argsort(keypoints.frames, kind="stable"))
@@ -190,6 +210,8 @@ def _metadata(header: Record, records: list[Any]) -> Record:
 
 
 def _seconds(time: Any) -> float:
+    if time is None:
+        return np.nan
     return fields.clock_seconds(time) if isinstance(time, str) and ":" in time else float(time)
 
 
@@ -222,6 +244,8 @@ def _person(record: Record | list[Any]) -> Person | None:
     if not keys.points and not is_row_of_joints:
         return None
     points = record[keys.points] if keys.points else record
+    if keys.points and isinstance(points, dict) and isinstance(points.get("keypoints"), list):
+        points = points["keypoints"]  # ml5's PoseNet
     return Person(points, record.get(keys.person or ""), record.get(keys.scores or ""), keys.points)
 
 
@@ -244,6 +268,8 @@ def _stack_points(persons: list[Person], skeleton: Any) -> Keypoints:
     if not isinstance(skeleton, str):
         listed = isinstance(skeleton, list | tuple) and all(isinstance(name, str) for name in skeleton)
         skeleton = tuple(skeleton) if listed and skeleton else None  # in COCO, `skeleton` lists the bones
+    if isinstance(people[0], list) and len(people[0]) == 1 and _holds_several(people[0], {}):
+        people = [batch[0] for batch in people]  # MoveNet's output is a batch of one
     first = people[0]
     if isinstance(first, dict) and isinstance(first.get("x"), list):
         # Ultralytics writes a list for each axis.
@@ -290,7 +316,7 @@ def _split_confidence(values: Floats, skeleton: Any) -> Keypoints:
     highest = 1.5 if median(np.abs(sample(values)[..., :2])) < 10 else 100  # beside metres, and beside pixels
     if values.shape[2] == 2 or np.mean(((last < 0) & (last != -1)) | (last > highest)) > 0.1:
         return Keypoints(values, skeleton)
-    return Keypoints(values[..., :2], skeleton, confidence=values[..., 2])
+    return Keypoints(values[..., :2], skeleton, confidence=values[..., 2], confidence_may_be_z=True)
 
 
 def _from_objects(people: list[Any], skeleton: Any) -> Keypoints:
@@ -324,6 +350,9 @@ def _from_objects(people: list[Any], skeleton: Any) -> Keypoints:
     numbered = skeleton and all(name.isdecimal() for name in names)
     if isinstance(model, list):
         return _split_confidence(_from_lists(joints).reshape(len(people), len(names), -1), names)
+    if (nested := Fields(model).find(POSITION)) and isinstance(model[nested], dict | list):
+        joints = [joint and {**joint, **_as_axes(joint[nested])} for joint in joints]
+        model = next(filter(None, joints))
     find = Fields(model).find
     axes, score = [axis for axis in map(find, (["x"], ["y"], ["z"])) if axis], find(fields.CONFIDENCE)
     if len(axes) < 2:
@@ -332,3 +361,7 @@ def _from_objects(people: list[Any], skeleton: Any) -> Keypoints:
     values = np.array(columns, float).T.reshape(len(people), len(names), -1)
     confidence = values[..., -1] if score else None
     return Keypoints(values[..., : len(axes)], skeleton if numbered else names, confidence=confidence)
+
+
+def _as_axes(position: Record | list[float] | None) -> Record:
+    return position if isinstance(position, dict) else dict(zip("xyz", position or (), strict=False))

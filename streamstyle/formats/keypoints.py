@@ -19,6 +19,7 @@ class Keypoints:
     time_unit: seconds in one unit of `times`, if the file says.
     space: what the format promises. `standard` is pixels with y down or metres with y up, `markers` is
         a TRC or C3D file, `rig` a BVH file, and `fractions` is fractions of the image.
+    confidence_may_be_z: whether `confidence` is only the third of three unnamed values.
     tracker: the tracker that the file states, or that its format implies.
     notes: what was worked out and not read, to be told to the user.
     """
@@ -34,6 +35,7 @@ class Keypoints:
     fps: float | None = None
     size: tuple[float, float] | None = None
     space: str = "unknown"
+    confidence_may_be_z: bool = False
     tracker: str | None = None
     notes: list[str] = field(default_factory=list)
 

@@ -9,7 +9,7 @@ from typing import Any
 from streamstyle.errors import InputError
 from streamstyle.formats.options import ReadOptions, parse_fps, parse_joints, parse_size, parse_skeleton
 from streamstyle.formats.table import MAX_TITLE_LINES, MISSING, Table, split_cells
-from streamstyle.formats.text import decode, read_bytes, split_lines
+from streamstyle.formats.text import read_text
 
 OPTION_COLUMNS: dict[str, Callable[[str], Any]] = {
     "fps": parse_fps,
@@ -33,19 +33,20 @@ class ManifestRow:
 def read_manifest(path: str | Path) -> list[ManifestRow]:
     path = Path(path)
     try:
-        names, table = _find_header(split_lines(decode(read_bytes(path))))
-        if not table.rows:
+        names, table = _find_header(read_text(path).split("\n"))
+        numbered = list(table.numbered_rows())
+        if not numbered:
             raise InputError("the manifest lists no files")
-        width = max(len(names), *(row.count(table.delimiter or "") + 1 for row in table.rows))
+        width = max(len(names), *(row.count(table.delimiter or "") + 1 for _, row in numbered))
         rows = table.read((), range(width)).to_numpy().tolist()
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
     except (InputError, csv.Error) as error:
         raise InputError(f"{path}: {error}") from error
-    entries, lines, at = [], table.line_numbers(), -1
+    entries, at = [], -1
     for cells in rows:
         at += 1 + "".join(cells).count("\n")  # a quoted cell may span lines
-        entries.append(_row(path, lines[at], names, cells))
+        entries.append(_row(path, numbered[at][0], names, cells))
     return entries
 
 
@@ -57,8 +58,8 @@ def _find_header(lines: list[str]) -> tuple[list[str], Table]:
                 if repeated := [name for name in names if name and names.count(name) > 1]:
                     raise InputError(f"the column {repeated[0]!r} stands twice in the header")
                 # Manifests that were joined repeat their header.
-                rows = ["" if split_cells(row.lower(), delimiter) == names else row for row in lines[number:]]
-                return names, Table(rows, delimiter, number + 1)
+                rows = ["" if split_cells(row.lower(), delimiter) == names else row for row in lines]
+                return names, Table("\n".join(rows), delimiter, number + 1)
     raise InputError("a manifest needs a header row with a column called 'file'")
 
 

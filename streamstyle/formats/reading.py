@@ -14,14 +14,21 @@ from streamstyle.errors import InputError
 from streamstyle.formats.clips import to_clip
 from streamstyle.formats.fields import Value
 from streamstyle.formats.frame_files import read_folder
-from streamstyle.formats.joint_tables import read_table
+from streamstyle.formats.joint_tables import read_deeplabcut, read_table
 from streamstyle.formats.json_poses import read_json
 from streamstyle.formats.keypoints import Keypoints
-from streamstyle.formats.mocap import read_bvh, read_c3d, read_trc
+from streamstyle.formats.marker_tables import (
+    VICON_SECTION,
+    read_optitrack,
+    read_qualisys,
+    read_trc,
+    read_vicon,
+)
+from streamstyle.formats.mocap import read_bvh, read_c3d
 from streamstyle.formats.npz import read_npz
 from streamstyle.formats.options import ReadOptions
 from streamstyle.formats.recording import MAGIC, is_recording, read_recording, recording_keypoints
-from streamstyle.formats.text import decode, printable, read_bytes
+from streamstyle.formats.text import printable, read_bytes, read_text
 from streamstyle.formats.video import Progress, is_video, read_video
 from streamstyle.limits import MAX_NAME_LENGTH
 from streamstyle.messages import END, Frame
@@ -32,22 +39,30 @@ from streamstyle.pose.joints import JOINT_NAMES
 log = logging.getLogger(__name__)
 
 NO_OPTIONS = ReadOptions()
+OPENING_CHARACTERS = 16_384  # of a text file, by which its format is recognised
 
 # Each format's reader, under a pattern for its first bytes or characters. The first that matches is used.
 BINARY_READERS: dict[bytes, Callable[[Path], Keypoints]] = {
     rb"PK\x03\x04": read_npz,
     MAGIC: recording_keypoints,
-    rb"[\0-\x08]P": read_c3d,
+    rb"(?s)[^\0]P.[\0-\x1f].{0,20}\0": read_c3d,
 }
 TEXT_READERS: dict[str, Callable[[str, ReadOptions], Keypoints]] = {
     r"\A(\{|\[\s*[\[\]{])": read_json,
     r"(?m)^\s*HIERARCHY\s+ROOT": read_bvh,
     r"(?i)pathfiletype": read_trc,
+    r"(?im)^[ \"]*(NO_OF_FRAMES|MARKER_NAMES)\W": read_qualisys,
+    r"(?im)^[ \"]*Format Version\W.*Take Name": read_optitrack,
+    VICON_SECTION: read_vicon,
+    r"(?im)^[ \"]*individuals\W": read_deeplabcut,
     r"": read_table,
 }
 REFUSALS = {
     rb"\x93NUMPY": "it is a bare array: save it with np.savez(file, joints=..., names=..., fps=...)",
     rb"\x1f\x8b": "it is compressed with gzip: unpack it",
+    rb"\x89HDF": "it is an HDF5 file, such as DeepLabCut's or SLEAP's: export it as CSV",
+    rb"MATLAB \d": "it is a MATLAB file: export the trial as C3D, TRC or CSV",
+    rb"\x80[\x02-\x05]": "it is a Python pickle, which is not safe to open: save it as JSON or CSV",
 }
 
 
@@ -59,6 +74,8 @@ def read_clip(path: str | Path, options: ReadOptions = NO_OPTIONS, progress: Pro
             clip = to_clip(keypoints, options)
     except OSError as error:
         raise InputError(printable(f"{path}: {error.strerror or error}")) from error
+    except MemoryError:
+        raise InputError(printable(f"{path}: there is not enough memory to read it: split it")) from None
     except (InputError, csv.Error) as error:
         raise InputError(printable(f"{path}: {error}".replace(f"{path}: {path}", str(path), 1))) from error
     for note in keypoints.notes:
@@ -75,9 +92,9 @@ def _read_keypoints(path: Path, options: ReadOptions, progress: Progress | None)
         return read_binary(path)
     if cause := _look_up(REFUSALS, start):
         raise InputError(cause)
-    text = decode(read_bytes(path))
-    opening = text[:4096].lstrip()
-    if not opening or "\0" in opening:
+    text = read_text(path)
+    opening = text[:OPENING_CHARACTERS].lstrip()
+    if not opening or "\0" in opening[:4096]:
         raise InputError("it is a binary file of a format that is not known" if opening else "it is empty")
     return next(read for pattern, read in TEXT_READERS.items() if re.search(pattern, opening))(text, options)
 

@@ -4,11 +4,14 @@ import math
 import re
 import stat
 import unicodedata
+from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 from streamstyle.errors import InputError
 
 MAX_FILE_BYTES = 512 << 20  # ten hours of one person at 30 fps as a table; files are read into memory whole
+CHUNK_CHARACTERS = 4 << 20
 ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
 
 
@@ -36,15 +39,30 @@ def decode(data: bytes) -> str:
     )
 
 
-def split_lines(text: str) -> list[str]:
-    """Splits at line ends of any system, and at none of the other characters that `splitlines` does."""
-    return (text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text).split("\n")
+def read_text(path: Path) -> str:
+    """Reads the whole file, with `\\n` for the line ends of any system."""
+    text = decode(read_bytes(path))
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def iterate_lines(text: str) -> Iterator[list[str]]:
+    """Yields the lines some megabytes at a time, since a list of them all takes several times the text's memory."""
+    start = 0
+    while (end := text.find("\n", start + CHUNK_CHARACTERS)) >= 0:
+        yield text[start:end].split("\n")
+        start = end + 1
+    yield text[start:].split("\n")
+
+
+def first_lines(text: str, count: int) -> list[str]:
+    return [line[1] for line in islice(re.finditer(r"([^\n]*)\n?", text), count)]
 
 
 def canonical(text: str) -> str:
     """Returns one form for text that looks the same, whatever its Unicode form and its kinds of space."""
-    visible = re.sub("[\u200b\u200e\u200f\u2060\ufeff\xad]", "", unicodedata.normalize("NFKC", text))
-    return " ".join(visible.split())
+    if not text.isascii():
+        text = re.sub("[\u200b\u200e\u200f\u2060\ufeff\xad]", "", unicodedata.normalize("NFKC", text))
+    return " ".join(text.split())
 
 
 def printable(text: object) -> str:

@@ -1,13 +1,14 @@
 """Finds our thirteen joints in a tracker's skeleton, given by its name or as a list of joint names.
 
-In joint names, case and punctuation mean nothing, the side may stand first or last, and a prefix that most names
-share (`mixamorig:`, `JointType_`) is dropped. Animation rigs name bones and not joints, each bone after the
-joint that it starts at, and their "shoulder" is the collar bone.
+In joint names, case and punctuation mean nothing, and the side may stand first or last. A prefix that most names
+share (`mixamorig:`, `JointType_`) is dropped, as is Apple's ending `_joint`. Animation rigs name bones and not
+joints, each bone after the joint that it starts at, and their "shoulder" is the collar bone.
 """
 
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import product
 
 from streamstyle.errors import InputError
 from streamstyle.limits import MAX_JOINTS, MAX_NAME_LENGTH
@@ -31,6 +32,8 @@ SKELETONS = {
     "kinect1": (20, _KINECT),
     "kinect2": (25, _KINECT),
     "azure32": (32, (26, 5, 12, 6, 13, 7, 14, 18, 22, 19, 23, 20, 24)),
+    "zed34": (34, (26, 5, 12, 6, 13, 7, 14, 18, 22, 19, 23, 20, 24)),
+    "zed38": (38, (5, *range(12, 24))),
 }
 
 # Each convention of placing joints, and the skeletons that imply it.
@@ -60,7 +63,7 @@ HEADS = ("head", "nose")
 ARMS = (
     (("shoulder", "sho", "shldr"), ("elbow", "elb"), ("wrist", "wri", "hand")),
     (
-        ("upperarm", "uparm", "uarm", "arm", "humerus", "shldr", "shoulder"),
+        ("upperarm", "uparm", "uarm", "arm", "humerus", "shldr", "shoulder", "shoulder1"),
         ("forearm", "lowerarm", "lowarm", "farm", "radius"),
         ("wrist", "hand"),
     ),
@@ -122,27 +125,39 @@ class NameIndex:
     """A skeleton's or marker set's names, to be looked up by side and word."""
 
     def __init__(self, names: Sequence[str]) -> None:
-        words = [re.findall(r"[^\W_]+", name.rpartition(":")[2].lower()) for name in names]
+        words = [
+            re.findall(r"[^\W_]+", name.rpartition(":")[2].lower().removesuffix("_joint")) for name in names
+        ]
         self._index: dict[str, int] = {}
         for _ in range(4):  # as deep as NUI_SKELETON_POSITION_HEAD
             for index, parts in enumerate(words):
                 self._index.setdefault("".join(parts).lstrip("0123456789"), index)
             firsts = Counter(parts[0] for parts in words if len(parts) > 1).most_common(1)
-            if not firsts or firsts[0][1] <= len(words) / 2 or firsts[0][0] in sum(SIDES.values(), ()):
+            if (
+                not firsts
+                or firsts[0][1] <= sum(map(bool, words)) / 2
+                or firsts[0][0] in sum(SIDES.values(), ())
+            ):
                 break
             words = [parts[1:] if parts[:1] == [firsts[0][0]] else parts for parts in words]
 
     def find(self, words: Sequence[str], side: str | None = None) -> int:
-        """Returns the index of the first of `words` that is present on that side, or -1."""
-        marks = SIDES[side] if side else ("",)
-        spellings = (name for word in words for mark in marks for name in (mark + word, word + mark))
-        return next((self._index[name] for name in spellings if name in self._index), -1)
+        """Returns the index of the first of `words` that is present on that side, or -1.
 
-    def joints(self) -> tuple[int, ...]:
-        """Returns the index of each of JOINT_NAMES, or -1."""
+        The side's mark stands before or after a word, or in place of its `*`, as in `waist*front`.
+        """
+        marks = SIDES[side] if side else ("",)
+        for word, mark in product(words, marks):
+            for name in (word.replace("*", mark),) if "*" in word else (mark + word, word + mark):
+                if name in self._index:
+                    return self._index[name]
+        return -1
+
+    def joints(self, rigs: bool = True) -> tuple[int, ...]:
+        """Returns the index of each of JOINT_NAMES, or -1. With `rigs`, the names of bones count too."""
         found = [self.find(HEADS)]
         for by_joint, by_bone in (ARMS, LEGS):
-            is_rig = self._on_either_side(by_bone[1]) and not self._on_either_side(by_joint[1])
+            is_rig = rigs and self._on_either_side(by_bone[1]) and not self._on_either_side(by_joint[1])
             found += [self.find(words, side) for words in (by_bone if is_rig else by_joint) for side in SIDES]
         return tuple(found)
 

@@ -112,5 +112,6 @@ def test_a_damaged_file_is_read_or_refused_with_its_name(write, path, flat, soli
         assert str(path) in str(error) and str(error).isprintable()
     else:
         assert clip.joints.shape[:2] == (len(clip.times), 13)
+        assert np.all(np.diff(clip.times) >= 0)
         assert np.isfinite(clip.times).all() and not np.isinf(clip.joints).any()
         assert clip.confidence is None or np.isfinite(clip.confidence).all()

@@ -1,4 +1,5 @@
 import re
+from unittest.mock import Mock
 
 import format_writers as writers
 import numpy as np
@@ -37,7 +38,14 @@ SAVED = {
 @pytest.mark.parametrize("save", SAVED)
 @pytest.mark.parametrize(
     "write",
-    [writers.named_wide, writers.named_long, writers.kinect_text, writers.kinect_numbered, writers.trc],
+    [
+        writers.named_wide,
+        writers.named_long,
+        writers.kinect_text,
+        writers.kinect_numbered,
+        writers.trc,
+        *writers.MARKER_WRITERS,
+    ],
 )
 def test_a_table_reads_the_same_however_it_was_saved(path, solid, write, save):
     options = write(path, solid[:5] - 1)
@@ -119,11 +127,6 @@ def test_people_listed_one_after_the_other_share_their_frames(path, flat):
     np.testing.assert_allclose(clip.joints[1::2], flat + 300, atol=1e-3)
 
 
-def test_a_clock_that_restarts_is_not_sorted(path, flat):
-    table(path, ["t", *XY], timed(flat) + timed(flat + 300))
-    np.testing.assert_allclose(read_clip(path).joints, np.vstack([flat, flat + 300]), atol=1e-3)
-
-
 def test_row_numbers_are_not_people(path, flat):
     table(path, ["id", "t", *XY], [[at, *row] for at, row in enumerate(timed(flat))])
     assert read_clip(path).ids is None
@@ -182,10 +185,12 @@ def test_left_handed_axes_in_inches_are_put_right(path, solid, axes):
     [
         (b"", "it is empty"),
         (b"\x89PNG\r\n\x1a\n\0\0", "binary file"),
+        (b"\x89HDF\r\n\x1a\n\0", "HDF5.*export it as CSV"),
+        (b"\x80\x04\x95\0", "pickle"),
         (b"PK\x03\x04 cut", "arrays cannot be read"),
         (b"file,sex\na.npz,male\n", "needs a header"),
         (",".join(XY).encode(), "no rows"),
-        (",".join(XY * 2).encode(), "stand twice"),
+        (",".join(XY * 2).encode() + b"\n" + b"5," * 52, "stand twice"),
         (",".join(XY).encode() + b"\nnan", "nobody is seen"),
         (b"[" * 100_000, "not poses|not valid JSON"),
         (b'{"name": "package"}', "no list of keypoints"),
@@ -223,3 +228,53 @@ def test_streams_have_valid_distinct_sources_and_end(tmp_path, solid):
     streams = [(source, bool(frame.end)) for source, frame in read_streams(paths)]
     assert streams == [(name, end) for name in ("a_", "a_-2", "a_-2-2") for end in (False, False, True)]
     assert [len(name) for name in set(source_names([tmp_path / ("x" * 200)] * 2))] == [128, 128]
+
+
+def test_ids_that_look_the_same_are_one_person(path, flat):
+    names = ("Zo\xeb A", "Zoe\u0308 A", "Zo\xeb\xa0A")
+    table(path, ["person", "t", *XY], [[names[at % 3], *row] for at, row in enumerate(timed(flat))])
+    assert set(read_clip(path).ids) == {"Zo\xeb A"}
+
+
+def test_deeplabcut_individuals_are_people(path, flat):
+    header = [
+        ["scorer", *["DLC_resnet50"] * 78],
+        ["individuals", *np.repeat(["ind1", "ind2"], 39)],
+        ["bodyparts", *np.repeat(JOINT_NAMES * 2, 3)],
+        ["coords", *["x", "y", "likelihood"] * 26],
+    ]
+    points = np.hstack([writers.scored(flat, 0.9), writers.scored(flat + 300, 0.5)])
+    table(path, None, header + [[at, *row.ravel()] for at, row in enumerate(points)])
+    clip = read_clip(path, ReadOptions(fps=FPS))
+    assert clip.ids == ("ind1", "ind2") * len(flat) and set(clip.confidence[1::2].ravel()) == {0.5}
+    np.testing.assert_allclose(clip.joints[1::2], flat + 300, atol=1e-3)
+
+
+def test_names_that_end_in_numbers_ask_for_their_meaning(path, flat):
+    names = [
+        "chin",
+        *(part + side for part in ("shoulder", "elbow", "wrist", "hip", "knee", "ankle") for side in "21"),
+    ]
+    table(path, ["t", *columns(names, "xy")], timed(flat))
+    with pytest.raises(InputError, match=r"'chin', 'shoulder2'.*--joints"):
+        read_clip(path)
+
+
+def test_a_lack_of_memory_names_the_file(path, flat, monkeypatch):
+    table(path, ["t", *XY], timed(flat))
+    monkeypatch.setattr("pandas.read_csv", Mock(side_effect=MemoryError))
+    with pytest.raises(InputError, match=r"walk: .*not enough memory"):
+        read_clip(path)
+
+
+def test_a_table_is_parsed_in_chunks(path, flat, monkeypatch):
+    rows = [[f"{at:E}", *row] for at, row in enumerate(timed(flat))]
+    table(path, None, [["A title"] * 50, ["frame", "t", *XY], *rows])
+    monkeypatch.setattr(text, "CHUNK_CHARACTERS", 300)
+    clip = read_clip(path, ReadOptions(fps=FPS))
+    np.testing.assert_allclose(clip.joints, flat, atol=1e-3)
+    np.testing.assert_allclose(np.diff(clip.times), 1 / FPS)
+    rows[40][3] = "about 5"
+    table(path, ["frame", "t", *XY], rows)
+    with pytest.raises(InputError, match="line 42: 'about 5'"):
+        read_clip(path)

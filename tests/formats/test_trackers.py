@@ -134,3 +134,41 @@ def test_a_camera_on_its_side_is_not_movenet(path, flat):
     rolled = np.stack([flat[..., 1], 1500 - flat[..., 0]], axis=-1)
     path.write_text(json.dumps(scored(spread(rolled, "coco17") / SIZE).tolist()))
     np.testing.assert_allclose(read_clip(path, ReadOptions(FPS, SIZE, "coco17")).joints, rolled, atol=1e-3)
+
+
+def test_movenet_output_saved_as_it_comes(path, flat):
+    path.write_text(json.dumps(scored((spread(flat, "coco17") / SIZE)[:, None, None, :, ::-1]).tolist()))
+    np.testing.assert_allclose(read_clip(path, ReadOptions(FPS, SIZE)).joints, flat, atol=1e-3)
+
+
+@pytest.mark.parametrize("axes", [[2, 0, 1], [2, 1, 0]], ids=["height", "depth"])
+def test_a_third_coordinate_in_the_range_of_a_score_is_no_score(path, solid, axes):
+    frames = [{"joints": row} for row in (solid * 0.9)[..., axes].tolist()]
+    path.write_text(json.dumps({"fps": FPS, "joint_names": JOINT_NAMES, "frames": frames}))
+    np.testing.assert_allclose(read_clip(path).joints[..., 1], solid[..., 1] * 0.9, atol=1e-5)
+
+
+def test_scores_that_fall_from_head_to_foot_are_no_heights(path, flat, solid):
+    path.write_text(
+        json.dumps(np.dstack([spread(flat, "coco17") / SIZE, spread(solid, "coco17")[..., 1] / 5]).tolist())
+    )
+    np.testing.assert_allclose(read_clip(path, ReadOptions(FPS, SIZE)).joints, flat, atol=1e-3)
+
+
+def test_apple_vision_has_y_up_and_names_of_its_own(path, flat):
+    bones = ("shoulder_1", "forearm", "hand", "upLeg", "leg", "foot")
+    names = ["head_joint", *(f"{side}_{bone}_joint" for bone in bones for side in ("left", "right"))]
+    frames = [
+        {
+            name: {"location": {"x": x, "y": 1 - y}, "confidence": 0.8}
+            for name, (x, y) in zip(names, row, strict=True)
+        }
+        for row in (flat / SIZE).tolist()
+    ]
+    lines(path, [{"timestamp": at / FPS, "joints": row} for at, row in enumerate(frames)])
+    np.testing.assert_allclose(read_clip(path, ReadOptions(size=SIZE)).joints, flat - [0, SIZE[1]], atol=1e-3)
+
+
+def test_the_keys_of_a_zed_file_are_not_frame_numbers(path, solid):
+    writers.zed(path, solid)
+    np.testing.assert_allclose(np.diff(read_clip(path, RATE).times), 1 / FPS)
