@@ -1,4 +1,4 @@
-"""The walking benchmark with every sweep, on everyone and on the untouched third, and with shuffled labels.
+"""One site's own model, on `kinect_gait`: with every sweep, and with shuffled labels.
 
 With --everything it goes on to the other tables of docs/evaluation.md, for which it needs the bench extra.
 """
@@ -20,34 +20,27 @@ from streamstyle.evaluation.tables import Table, number, percent, span
 from streamstyle.evaluation.trials import run_trials
 from streamstyle.learning.training import observe_for_training, untrained_model
 
-from .datasets import DRAWS, examples_of, folder_option, untouched_people
+from .datasets import DRAWS, examples_of, folder_option
 from .tables import print_table
 
-OTHER_BENCHMARKS = ("peers", "transfer", "calibration", "styles")
+OTHER_BENCHMARKS = ("sites", "peers", "calibration", "styles")
 
 
-def headline(columns):
-    def cells(own):
-        by_class = own.decided_by_class.items()
-        return {
-            "FDA: balanced accuracy": number(own.balanced_accuracy),
-            "FDA: 95% interval": span(own.interval),
-            **{f"FDA: {label} rate": number(rate) for label, rate in own.class_rates.items()},
-            "FDA: AUC": number(own.auc),
-            "PCA: balanced accuracy": number(own.pca.balanced_accuracy),
-            "PCA: AUC": number(own.pca.auc),
-            "Decided": percent(own.decided.coverage),
-            "Right when decided": percent(own.decided.accuracy),
-            **{f"Decided, {label}": percent(one.coverage) for label, one in by_class},
-            **{f"Right when decided, {label}": percent(one.accuracy) for label, one in by_class},
-            **{f"Precision of `{label}`": percent(one.precision) for label, one in by_class},
-            **dict(tables.conduct_table(own).rows),
-        }
-
-    filled = list(map(cells, columns.values()))
-    return Table(
-        "The walking benchmark", ["", *columns], [[name, *(c[name] for c in filled)] for name in filled[0]]
-    )
+def headline(own):
+    by_class = own.decided_by_class.items()
+    cells = {
+        "FDA: balanced accuracy": number(own.balanced_accuracy),
+        "FDA: 95% interval": span(own.interval),
+        **{f"FDA: {label} rate": number(rate) for label, rate in own.class_rates.items()},
+        "FDA: AUC": number(own.auc),
+        "PCA: balanced accuracy": number(own.pca.balanced_accuracy),
+        "Decided": percent(own.decided.coverage),
+        "Right when decided": percent(own.decided.accuracy),
+        **{f"Decided, {label}": percent(one.coverage) for label, one in by_class},
+        **{f"Right when decided, {label}": percent(one.accuracy) for label, one in by_class},
+        **dict(tables.conduct_table(own).rows),
+    }
+    return Table("One site", ["Figure", "Value"], list(cells.items()))
 
 
 def spread_row(name, results):
@@ -78,17 +71,11 @@ def main(data, sweeps, repeats, everything):
         fitted = [[own] for own in fit_folds(model, observations, examples, folds, settings.seed)]
         return run_trials(examples, fitted, folds, settings.conditions, settings.draws, settings.seed)
 
-    settings, untouched = (
-        Settings(draws=DRAWS, sweeps=tuple(SWEEPS) if sweeps else ()),
-        untouched_people(examples),
-    )
+    settings = Settings(draws=DRAWS, sweeps=tuple(SWEEPS) if sweeps else ())
     trials = trials_of(examples, settings)
     found = gather(describe(examples, model, settings, None, settings.folds), classes, trials)
-    third = {name: [t for t in own if t.example.person in untouched] for name, own in trials.items()}
-    third = {name: metrics_of(own, classes) for name, own in third.items()}
     print(tables.summary(found))
-    groups = {"Everyone": found.overall, f"Untouched third ({len(untouched)})": third[BENCHMARK.name]}
-    print_table(**vars(headline(groups)))
+    print_table(**vars(headline(found.overall)))
     print_table(**vars(tables.coverage_table(found)))
     for kind in ("camera_angle", "camera_elevation", "seconds"):
         print_table(**vars(tables.breakdown_tables(found)[kind]))
@@ -96,13 +83,7 @@ def main(data, sweeps, repeats, everything):
         worse = {BENCHMARK.name: found.overall}
         for sweep in SWEEPS:
             worse |= found.by[sweep.replace("-", "_")]
-        table = tables.comparison_table("Worse input", worse)
-        rows = [[*table.header, "Untouched third"]]
-        rows += [[*row, number(third[row[0]].balanced_accuracy)] for row in table.rows]
-        header, *rows = (
-            [cell for cell, name in zip(row, rows[0], strict=True) if name != "AUC"] for row in rows
-        )
-        print_table(header, rows, table.title)
+        print_table(**vars(tables.comparison_table("Worse input", worse)))
 
     if seeds := range(1, (repeats or 4 * everything) + 1):
         rows = []

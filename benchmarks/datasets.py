@@ -3,8 +3,9 @@
 from pathlib import Path
 
 import click
+import numpy as np
 
-from streamstyle.evaluation.folds import people_by_class
+from streamstyle.learning.bundle import TRAINING_DATA, healthy_examples
 from streamstyle.learning.examples import load_examples
 
 DRAWS = 10  # twice evaluate's default, for steadier figures
@@ -24,9 +25,10 @@ def examples_of(data, name, label="sex", action="walk", group="subject"):
     return load_examples([data / name / "manifest.csv"], label, action, group)
 
 
-def untouched_people(examples):
-    """Every third person of each class in kinect_gait. No design choice was made by looking at them."""
-    return {person for people in people_by_class(examples).values() for person in people[::3]}
+def walking_sites(data):
+    """The bundled model's training clips, and whether each is also tested. visionmd is tested from its real camera."""
+    examples = healthy_examples(data, TRAINING_DATA["walk"])
+    return examples, np.array([e.site != "visionmd" or not e.clip.is_3d for e in examples])
 
 
 def adults_of_kinder_gator(data, action):

@@ -1,5 +1,5 @@
-"""Other ways to classify a walk, given what streamstyle is given: the same training cameras and altered trackers,
-the same folds, and settings, threshold and calibration chosen on held-out people of the training folds."""
+"""Other ways to classify a walk, given what streamstyle is given: the same training cameras and folds, with each
+fold and class weighted equally, and settings, threshold and calibration chosen on held-out training folds."""
 
 import os
 from functools import partial
@@ -8,17 +8,18 @@ from itertools import combinations
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.linalg import cho_factor, cho_solve
+from scipy.ndimage import uniform_filter1d
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils.class_weight import compute_sample_weight
 
-from streamstyle.learning.augmentation import body_height, training_view
+from streamstyle.learning.augmentation import training_view
+from streamstyle.learning.fitting import shared_evenly
 from streamstyle.learning.references import mirror_image, poses_at
 from streamstyle.measures.resection import RESECTION
-from streamstyle.pose.joints import BONES, OPPOSITE
+from streamstyle.pose.joints import ANKLE, BONES, HEAD, HIP, JOINTS, OPPOSITE, SHOULDER
 from streamstyle.pose.sampling import SAMPLE_RATE
 
 WINDOW = round(3 * SAMPLE_RATE)
@@ -30,19 +31,33 @@ def training_views(examples):
     """(example, 2D clip)."""
     cameras = RESECTION.training_views
     for index, example in enumerate(examples):
-        for camera in range(cameras):
+        for camera in range(cameras if example.clip.is_3d else 1):
             rng = np.random.default_rng([0, index, camera])
-            yield index, training_view(example.clip, camera, cameras, (camera + index) % 2 == 1, rng)
+            yield index, training_view(example.clip, camera, cameras, rng)
 
 
 def normalised(clip):
-    """(samples, 13, 2) at the engine's rate, centred, in units of the body's height."""
-    joints = (clip.joints - clip.joints.mean(axis=1, keepdims=True)) / body_height(clip.joints)
-    return poses_at(clip.times, joints, np.arange(clip.times[0], clip.times[-1], 1 / SAMPLE_RATE))
+    """(samples, 13, 2) at the engine's rate, centred, in units of the body's height. Gaps are bridged, a joint
+    that is never seen takes its twin's place, and a missing head is put above the shoulders."""
+    times = np.arange(clip.times[0], clip.times[-1], 1 / SAMPLE_RATE)
+    seen = np.isfinite(clip.joints[..., 0]) & (clip.joints[..., 0] != 0)
+    poses = np.full((len(times), JOINTS, 2), np.nan)
+    for joint in np.flatnonzero(seen.any(axis=0)):
+        poses[:, joint] = poses_at(clip.times[seen[:, joint]], clip.joints[seen[:, joint], joint], times)
+    poses = np.where(np.isnan(poses), poses[:, OPPOSITE], poses)
+    if not seen[:, HEAD].any():
+        neck, pelvis = (poses[:, left : left + 2].mean(axis=1) for left in (SHOULDER, HIP))
+        poses[:, HEAD] = neck + 0.4 * (neck - pelvis)
+    # Judged a second at a time, since a walker may come toward the camera.
+    heights = uniform_filter1d(
+        np.hypot(*(poses[:, HEAD] - poses[:, ANKLE:].mean(axis=1)).T), round(SAMPLE_RATE)
+    )
+    return np.nan_to_num((poses - np.nanmean(poses, axis=1, keepdims=True)) / heights[:, None, None])
 
 
 def windows(poses):
-    """(windows, 26 channels, WINDOW), end to end."""
+    """(windows, 26 channels, WINDOW), end to end. A short walk is repeated."""
+    poses = np.resize(poses, (max(len(poses), WINDOW), JOINTS, 2))
     return sliding_window_view(poses.reshape(len(poses), -1), WINDOW, axis=0)[::WINDOW].astype(np.float32)
 
 
@@ -71,7 +86,7 @@ class Rocket:
         self.mean, self.scale, self.sums = rows.mean(axis=0), rows.std(axis=0) + 1e-6, {}
         for fold, label in set(zip(folds, labels, strict=True)):
             own = self.standard(rows[(folds[owners] == fold) & (labels[owners] == label)])
-            self.sums[fold, label] = own.T @ own
+            self.sums[fold, label] = own.T @ own / len(own)
         self.training = self.pooled(rows, cut)
 
     def standard(self, rows):
@@ -97,6 +112,11 @@ class Rocket:
         ]
 
 
+def even_weights(labels, folds):
+    weights = shared_evenly(np.ones(len(labels)), folds, labels)
+    return weights / weights.mean()
+
+
 def limb_ratios(walks):
     """Quantiles of each bone's length and level extent against the height, left and right pooled, and the
     ratio of every two bones' longest."""
@@ -107,7 +127,7 @@ def limb_ratios(walks):
         vectors = both[:, bones[:, 0]] - both[:, bones[:, 1]]
         sizes = np.hstack([np.linalg.norm(vectors, axis=2), *np.abs(vectors).transpose(2, 0, 1)])
         quantiles = np.quantile(sizes, [0.1, 0.5, 0.9], axis=0)
-        ratios = [np.log(a / b) for a, b in combinations(quantiles[-1, : len(bones)], 2)]
+        ratios = [np.log((a + 1e-3) / (b + 1e-3)) for a, b in combinations(quantiles[-1, : len(bones)], 2)]
         features.append(np.append(quantiles, ratios))
     return np.array(features)
 
@@ -120,10 +140,12 @@ class LimbRatios:
 
     def scores(self, folds, queries):
         kept = np.isin(self.folds, folds)
-        return self.fit(self.training[kept], self.labels[kept], queries)
+        return self.fit(
+            self.training[kept], self.labels[kept], even_weights(self.labels[kept], self.folds[kept]), queries
+        )
 
 
-def boosting_scores(features, labels, queries):
+def boosting_scores(features, labels, weights, queries):
     scores = []
     for depth in (2, 4):
         trees = HistGradientBoostingClassifier(
@@ -131,19 +153,16 @@ def boosting_scores(features, labels, queries):
             max_depth=depth,
             max_features=0.3,
             max_bins=63,
-            class_weight="balanced",
             random_state=0,
         )
-        scores += list(trees.fit(features, labels).staged_decision_function(queries))[49::125]
+        scores += list(trees.fit(features, labels, weights).staged_decision_function(queries))[49::125]
     return scores
 
 
-def linear_scores(features, labels, queries):
+def linear_scores(features, labels, weights, queries):
     return [
-        make_pipeline(
-            StandardScaler(), LogisticRegression(C=c, class_weight="balanced", solver="newton-cholesky")
-        )
-        .fit(features, labels)
+        make_pipeline(StandardScaler(), LogisticRegression(C=c, solver="newton-cholesky"))
+        .fit(features, labels, logisticregression__sample_weight=weights)
         .decision_function(queries)
         for c in (0.001, 0.01, 0.1, 1, 10)
     ]
@@ -165,8 +184,8 @@ def held_out_probabilities(peer, labels, folds, testing, test_folds):
     for fold in range(count):
         kept, trials = folds != fold, []
         for scores in inner[fold][:, kept, None]:
-            curve = LogisticRegression(C=100, class_weight="balanced").fit(scores, labels[kept])
-            weights = compute_sample_weight("balanced", labels[kept])
+            weights = even_weights(labels[kept], folds[kept])
+            curve = LogisticRegression(C=100).fit(scores, labels[kept], weights)
             trials.append((log_loss(labels[kept], curve.predict_proba(scores), sample_weight=weights), curve))
         best = int(np.argmin([loss for loss, _ in trials]))
         scores = peer.scores(np.unique(folds[kept]), testing[test_folds == fold])[best]

@@ -106,6 +106,8 @@ class Estimate(msgspec.Struct, frozen=True, gc=False):
     actions: dict[str, int]
     model: str
     final: bool
+    start: float | None = None
+    calibrated: bool = False
 
 
 class Detail(msgspec.Struct, frozen=True, gc=False):

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from streamstyle.model.model import Model
 
 SWEEPS = ("noise", "missing-joints", "frame-rate", "trackers", "views")
-TRAINING_ONLY = ("measure", "reference", "loops", "folds", "paper", "train_people", "repeats")
+TRAINING_ONLY = ("measure", "reference", "loops", "hold_out", "folds", "paper", "train_people", "repeats")
 MORE = "For noise, missing joints, frame rates, other trackers and fixed views, add --sweep all."
 
 
@@ -72,6 +72,11 @@ def unless_model_given(command: Command) -> Command:
     "--shuffle-labels", "shuffled", is_flag=True, help="Deal the labels out at random: expect chance."
 )
 @click.option(
+    "--hold-out",
+    type=click.Choice(["sites", "people"]),
+    help="What to leave out in turn.  [default: sites, if the manifests name several]",
+)
+@click.option(
     "--folds", type=click.IntRange(2, 1000), default=5, help="Groups of people, each held out in turn."
 )
 @click.option("--draws", type=click.IntRange(1, 100), default=5, help="Random cameras for each 3D test clip.")
@@ -101,8 +106,9 @@ def evaluate(
 ) -> None:
     """Measure accuracy on people whom the model has not seen.
 
-    Cross-validates without ever splitting a person, or with --model tests a trained model. The clips go through
-    the serving engine: 2D clips as they are, and 3D clips through random virtual cameras.
+    Leaves out each site in turn or, with one site, groups of people. With --model it tests a trained model.
+    The clips go through the serving engine: 2D clips as they are, and 3D clips through random
+    virtual cameras.
     """
     import json
 

@@ -102,3 +102,8 @@ def train(
     people = ", ".join(f"{count} {name}" for name, count in trained.card["people"].items())
     found = f"{trained.action} was found in {trained.card['clips']} of {len(examples)} clips"
     click.echo(f"Wrote {click.format_filename(out)} ({trained.hash}): {found}; people: {people}.")
+    if trained.card["sites"] == 1:
+        click.echo(
+            "Its people are all from one site, so its probabilities hold only there. On another tracker's input it"
+            " is far less sure. For a model that travels, add other sites, with a site column in the manifests."
+        )

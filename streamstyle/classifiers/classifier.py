@@ -1,12 +1,13 @@
 """FDA and PCA + k-NN side by side, over one feature space."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from streamstyle.classifiers.evidence import Evidence
-from streamstyle.classifiers.fda import Discriminant
+from streamstyle.classifiers.fda import Discriminant, Offsets
 from streamstyle.classifiers.pca import Eigenstyles
 from streamstyle.classifiers.probability import Confidence
 from streamstyle.classifiers.space import Space
@@ -18,10 +19,19 @@ MAX_CLASSES = 16
 class Scored(NamedTuple):
     """A row for each row of evidence."""
 
-    offsets: Floats  # the features less the classes' midpoint, with unseen ones inferred
+    offsets: Offsets
+    scores: Floats  # (rows, classes): Fisher's
     trust: Floats
     fda: Floats  # (rows, classes): the probabilities
     pca: Floats  # (rows, classes): the shares of the vote
+
+
+def unfamiliarity(
+    space: Space, fda: Discriminant, features: Floats, offsets: Offsets, wild_weight: float
+) -> Floats:
+    """Each row's distance from the training data, for each feature seen."""
+    seen = np.maximum(np.add.reduce(np.isfinite(features), axis=1), 1)
+    return np.asarray((fda.distances(offsets) + wild_weight * space.wildness(features)) / seen)
 
 
 @dataclass(frozen=True)
@@ -32,9 +42,13 @@ class Classifier:
     pca: Eigenstyles
     confidence: Confidence
 
-    def score(self, evidence: Evidence) -> Scored:
-        offsets = self.fda.offsets(evidence.features)
-        seen = np.add.reduce(np.isfinite(evidence.features), axis=1)
-        trust = self.confidence.trust(self.fda.distances(offsets) / np.maximum(seen, 1), evidence.weight)
-        shares = self.confidence.probabilities(self.fda.scores(offsets), evidence.repetitions, trust)
-        return Scored(offsets, trust, shares, self.pca.vote(offsets, len(self.classes)))
+    def score(self, evidence: Evidence, trackers: Sequence[str | None]) -> Scored:
+        """`trackers` names each row's."""
+        fda, confidence = self.fda, self.confidence
+        offsets = fda.offsets(evidence.features, evidence.view, fda.conventions(trackers))
+        distances = unfamiliarity(self.space, fda, evidence.features, offsets, confidence.wild_weight)
+        scores, trust = fda.scores(offsets), confidence.trust(distances, evidence.weight)
+        shares = confidence.probabilities(
+            scores, evidence.repetitions, trust, confidence.doubts(offsets.conventions)
+        )
+        return Scored(offsets, scores, trust, shares, self.pca.vote(offsets, len(self.classes)))

@@ -17,6 +17,7 @@ class Evidence(NamedTuple):
     """A row for each of some tracks, or for each moment of one."""
 
     features: Floats  # NaN where never seen
+    view: Floats  # 0 from the front or back, 1 from the side
     repetitions: Floats
     weight: Floats
 
@@ -43,11 +44,11 @@ class Accumulator:
     """The evidence of many tracks, each known by a number."""
 
     def __init__(self, size: int) -> None:
-        self._totals = np.zeros((0, 2, size + 1), np.float32)
+        self._totals = np.zeros((0, 2, size + 2), np.float32)
         self._places: dict[int, int] = {}
         self._free: list[int] = []
 
-    def add(self, tracks: Sequence[int], features: Floats, weights: Floats) -> Evidence:
+    def add(self, tracks: Sequence[int], features: Floats, views: Floats, weights: Floats) -> Evidence:
         """Add one repetition for each row, in order. Returns its track's evidence just after each."""
         places = self._places
         for track in tracks:
@@ -55,10 +56,16 @@ class Accumulator:
                 places[track] = self._free.pop() if self._free else len(places)
         if len(places) > len(self._totals):
             self._totals.resize((len(places) * 5 // 4, *self._totals.shape[1:]), refcheck=False)
-        means = np.empty((len(tracks), features.shape[1] + 2), np.float32)
-        rows = np.array([places[track] for track in tracks], np.int64)
-        _add(self._totals, rows, np.ascontiguousarray(features, np.float32), np.array(weights, float), means)
-        return Evidence(means[:, :-2], means[:, -2], means[:, -1])
+        values = np.concatenate([features, views[:, None]], axis=1, dtype=np.float32)
+        means = np.empty((len(tracks), values.shape[1] + 2), np.float32)
+        _add(
+            self._totals,
+            np.array([places[track] for track in tracks], np.int64),
+            np.ascontiguousarray(values),
+            np.array(weights, float),
+            means,
+        )
+        return Evidence(means[:, :-3], means[:, -3], means[:, -2], means[:, -1])
 
     def forget(self, track: int) -> None:
         if (place := self._places.pop(track, None)) is not None:
@@ -66,11 +73,12 @@ class Accumulator:
             self._free.append(place)
 
 
-def running_evidence(tracks: Integers, features: Floats, weights: Floats) -> Evidence:
+def running_evidence(tracks: Integers, features: Floats, views: Floats, weights: Floats) -> Evidence:
     """Each row's track's evidence just after that row."""
-    return Accumulator(features.shape[1]).add(tracks.tolist(), features, weights)
+    return Accumulator(features.shape[1]).add(tracks.tolist(), features, views, weights)
 
 
 def track_mean(features: Floats, weights: Floats) -> Floats:
     """One track's mean features, after all its repetitions."""
-    return np.asarray(running_evidence(np.zeros(len(features), int), features, weights).features[-1])
+    track, views = np.zeros(len(features), int), np.zeros(len(features))
+    return np.asarray(running_evidence(track, features, views, weights).features[-1])

@@ -1,9 +1,20 @@
-"""Fisher's discriminant at equal priors.
+"""Fisher's discriminant at equal priors, for several views and trackers.
 
-Features that were never seen are marginalised. Setting them to their mean given the seen ones makes the
-full discriminant equal, exactly, the one that would have been fitted without them.
+A camera shows different things from the front and from the side, so a discriminant is fitted for each of VIEWS, and
+a track is scored between its two nearest.
+
+A *data set* is what one tracker saw at one site. Each has an offset of its own, so the classes are compared only
+within data sets. The scatter S holds the spread within classes, the spread of those offsets, the error of trackers
+and a ridge, so the discriminant leans on what stays the same between sites.
+
+A *convention* is a midpoint and class means. The first is pooled over all sites; each tracker in training gets one
+that lies part of the way from there to its own.
+
+Features that were never seen are marginalised. Setting them to their mean given the seen ones makes the full
+discriminant equal, exactly, the one that would have been fitted without them.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -11,126 +22,233 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streamstyle.linear import project
+from streamstyle.compiled import entry
 from streamstyle.pose.joints import Floats, Integers
 
-FILLING_ROUNDS = 3
-FILLING_RIDGE = 1e-3
+VIEWS = np.linspace(0, 1, 4)  # the squared lateral part of the line of sight: 0 is front or back, 1 is side
+VIEW_KERNEL = 0.25
+FULL_PRESENCE = 0.3  # a data set counts in full at a view that holds this share of its weight
+SET_PEOPLE = 10  # a data set of n people weighs n / (n + SET_PEOPLE)
+OWN_OFFSET = 0.6  # the share of a tracker's offset that carries over to a new site
+OWN_PEOPLE = 60  # a tracker's own class means weigh n / (n + OWN_PEOPLE)
+EFFECT_ROUNDS = 10  # one is enough where every data set has every class
 REMEMBERED_PATTERNS = 128  # of missing joints
 
 
-class Imputer:
-    """Replaces missing values by their expectation given the rest of the row, under a Gaussian of mean zero."""
-
-    def __init__(self, precision: Floats) -> None:
-        self._precision = precision
-        self._regressions: dict[bytes, tuple[Integers, Floats]] = {}
-
-    def complete(self, rows: Floats) -> Floats:
-        missing = np.isnan(rows)
-        if not missing.any():
-            return rows
-        rows, patterns = np.where(missing, np.float32(0), rows), dict[bytes, list[int]]()
-        for row in np.flatnonzero(missing.any(axis=1)).tolist():
-            patterns.setdefault(missing[row].tobytes(), []).append(row)
-        for pattern, members in patterns.items():
-            gaps, regression = self._regressions.get(pattern) or self._regress(pattern)
-            rows[np.array(members)[:, None], gaps] = project(rows[members], regression)
-        return rows
-
-    def marginal(self, unseen: NDArray[np.bool_]) -> Floats:
-        """The precision of the other features alone, with zeros for the unseen ones."""
-        gaps, regression = self._regress(unseen.tobytes())
-        return np.asarray(self._precision + self._precision[:, gaps] @ regression)
-
-    def _regress(self, pattern: bytes) -> tuple[Integers, Floats]:
-        if len(self._regressions) >= REMEMBERED_PATTERNS:
-            self._regressions.clear()
-        gaps = np.flatnonzero(np.frombuffer(pattern, bool))
-        block = self._precision[gaps].astype(float)
-        found = self._regressions[pattern] = gaps, -np.linalg.solve(block[:, gaps], block).astype(np.float32)
-        return found
+@entry
+def _blend(values: Floats, shares: Floats, axes: Floats, quadratic: bool, out: Floats) -> None:
+    """Add each view's share of its values projected on its axes; or, if `quadratic`, of the quadratic form."""
+    for row in range(len(values)):
+        for view in range(shares.shape[1]):
+            own, share = values[row, view], shares[row, view]
+            for axis in range(axes.shape[1] if share > 0 else 0):
+                total = np.float32(0)
+                for index in range(len(own)):
+                    total += own[index] * axes[view, axis, index]
+                if quadratic:
+                    out[row, 0] += share * total * own[axis]
+                else:
+                    out[row, axis] += share * total
 
 
-def filled(features: Floats) -> Floats:
-    """Training features with their missing values inferred, so that clips of a skeleton with no head can train
-    beside clips with one."""
-    guess = np.nan_to_num(features)
-    for _ in range(FILLING_ROUNDS if np.isnan(features).any() else 0):
-        mean = guess.mean(axis=0)
-        scatter = guess.T @ guess / len(guess) - np.outer(mean, mean)
-        guess = mean + Imputer(np.linalg.inv(scatter + FILLING_RIDGE * np.eye(len(mean)))).complete(
-            features - mean
-        )
-    return guess
+class Offsets(NamedTuple):
+    """Rows of features, each less its convention's midpoint, with unseen features inferred."""
+
+    values: Floats  # (rows, views, D)
+    shares: Floats  # (rows, views): how much each view counts
+    conventions: Integers
+
+    def along(self, axes: Floats) -> Floats:
+        """(rows, n), for (views, n, D) axes. Unlike BLAS, it gives a row the same answer in any batch."""
+        out = np.zeros((len(self.values), axes.shape[1]))
+        _blend(self.values, self.shares, np.ascontiguousarray(axes, np.float32), False, out)
+        return out
+
+
+def view_shares(views: Floats, count: int) -> Floats:
+    """(rows, count): linear interpolation between the two nearest of `count` even views."""
+    return np.asarray(np.maximum(1 - np.abs(views[:, None] * np.float64(count - 1) - np.arange(count)), 0))
 
 
 @dataclass(frozen=True)
 class Discriminant:
-    """Its methods take *offsets*: complete features, less `mean`."""
-
-    mean: Floats  # (D,): the midpoint of the classes
-    class_means: Floats  # (classes, D), less `mean`
-    precision: Floats  # (D, D): the inverse of the shrunken within-class scatter
+    trackers: tuple[str, ...]  # of each convention after the pooled one; "" is an unnamed tracker
+    mean: Floats  # (conventions, views, D): the midpoint of the classes
+    class_means: Floats  # (conventions, views, classes, D), less `mean`
+    precision: Floats  # (views, D, D): the inverse of S
 
     @cached_property
     def weights(self) -> Floats:
-        """(classes, D). The difference of two rows is Fisher's w = S_W^-1 (m_1 - m_2)."""
+        """Shaped as `class_means`. The difference of two classes' is Fisher's w = S^-1 (m_1 - m_2)."""
         return np.asarray(self.class_means @ self.precision)
 
     @cached_property
-    def biases(self) -> Floats:
-        """(classes,). They put the threshold between two classes at the midpoint of their means."""
-        return np.asarray(-np.sum(self.weights * self.class_means, axis=1) / 2)
-
-    @cached_property
-    def _imputer(self) -> Imputer:
-        return Imputer(self.precision)
-
-    def offsets(self, features: Floats) -> Floats:
-        return self._imputer.complete(features - self.mean)
-
-    def scores(self, offsets: Floats) -> Floats:
-        """(rows, classes): log likelihoods, up to a constant for each row."""
-        return project(offsets, self.weights) + self.biases
-
-    def direction(self, toward: int, away: int, unseen: NDArray[np.bool_]) -> Floats:
-        """Fisher's w for one class over another, with no weight on the features that were not seen."""
-        return np.asarray(
-            self._imputer.marginal(unseen) @ (self.class_means[toward] - self.class_means[away])
+    def _all_weights(self) -> Floats:
+        """(views, conventions x classes, D)."""
+        return np.ascontiguousarray(
+            self.weights.swapaxes(0, 1).reshape(len(self.precision), -1, self.mean.shape[2])
         )
 
-    def distances(self, offsets: Floats) -> Floats:
+    @cached_property
+    def _biases(self) -> Floats:
+        return np.asarray(-np.sum(self.weights * self.class_means, axis=3) / 2)
+
+    @cached_property
+    def _regressions(self) -> dict[bytes, tuple[Integers, Floats]]:
+        return {}
+
+    def conventions(self, trackers: Sequence[str | None]) -> Integers:
+        known = {tracker: index for index, tracker in enumerate(self.trackers, 1)}
+        return np.array([known.get(tracker or "", 0) for tracker in trackers], np.int64)
+
+    def offsets(self, features: Floats, views: Floats, conventions: Integers) -> Offsets:
+        values = np.subtract(features[:, None], self.mean[conventions], dtype=np.float32, order="C")
+        missing, patterns = np.isnan(features), dict[bytes, list[int]]()
+        for row in np.flatnonzero(missing.any(axis=1)).tolist():
+            patterns.setdefault(missing[row].tobytes(), []).append(row)
+        for pattern, rows in patterns.items():
+            (gaps, regression), own = self._regression(pattern), values[rows]
+            own[:, :, gaps] = 0
+            own[:, :, gaps] = (regression @ own[..., None])[..., 0]
+            values[rows] = own
+        return Offsets(values, view_shares(views, len(self.precision)), conventions)
+
+    def scores(self, offsets: Offsets) -> Floats:
+        """(rows, classes): log likelihoods, up to a constant for each row."""
+        conventions, _, classes, _ = self.class_means.shape
+        every = offsets.along(self._all_weights).reshape(len(offsets.values), conventions, classes)
+        return np.asarray(every[np.arange(len(every)), offsets.conventions] + self.biases(offsets))
+
+    def biases(self, offsets: Offsets) -> Floats:
+        """(rows, classes). They put the threshold between two classes midway between their means."""
+        return np.asarray(
+            np.add.reduce(offsets.shares[:, :, None] * self._biases[offsets.conventions], axis=1)
+        )
+
+    def distances(self, offsets: Offsets) -> Floats:
         """Squared Mahalanobis distances from the midpoint."""
-        return np.asarray(np.add.reduce(project(offsets, self.precision) * offsets, axis=1))
+        out = np.zeros((len(offsets.values), 1))
+        _blend(offsets.values, offsets.shares, np.ascontiguousarray(self.precision, np.float32), True, out)
+        return out[:, 0]
+
+    def marginal_precision(self, unseen: NDArray[np.bool_]) -> Floats:
+        """The precision of the other features alone, with zeros for the unseen ones."""
+        gaps, regression = self._regression(unseen.tobytes())
+        return np.asarray(self.precision + self.precision[:, :, gaps] @ regression)
+
+    def _regression(self, pattern: bytes) -> tuple[Integers, Floats]:
+        """The missing features, and (views, missing, D) weights that predict them from the rest."""
+        if pattern not in self._regressions:
+            if len(self._regressions) >= REMEMBERED_PATTERNS:
+                self._regressions.clear()
+            gaps = np.flatnonzero(np.frombuffer(pattern, bool))
+            block = self.precision[:, gaps].astype(float)
+            self._regressions[pattern] = gaps, -np.linalg.solve(block[:, :, gaps], block).astype(np.float32)
+        return self._regressions[pattern]
 
 
-class Moments(NamedTuple):
-    """Weighted sums for each class, which add across folds."""
+def mean_of_seen(values: Floats, weights: Floats) -> Floats:
+    """The weighted mean over the first axis, skipping NaN; NaN where nothing was seen."""
+    seen = np.isfinite(values)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return np.asarray(
+            np.tensordot(weights, np.where(seen, values, 0), 1) / np.tensordot(weights, seen, 1)
+        )
 
-    weights: Floats  # (classes,)
-    sums: Floats  # (classes, D)
-    products: Floats  # (classes, D, D)
+
+class DataSet(NamedTuple):
+    """One tracker's people at one site, summarised at each of VIEWS. NaN marks a class or feature that it lacks."""
+
+    site: str
+    tracker: str
+    people: float  # the size of a balanced set that would be as telling
+    presence: Floats  # (views,), from 0 to 1
+    means: Floats  # (views, classes, D)
+    within: Floats  # (views, D, D)
 
     @classmethod
-    def of(cls, features: Floats, weights: Floats, labels: Integers, classes: int) -> "Moments":
-        parts = []
-        for label in range(classes):
-            own, root = labels == label, np.sqrt(weights[labels == label], dtype=features.dtype)
-            scaled = features[own] * root[:, None]
-            parts.append((root @ root, root @ scaled, scaled.T @ scaled))
-        return cls(*(np.array(part, float) for part in zip(*parts, strict=True)))
+    def of(
+        cls,
+        name: tuple[str, str],
+        features: Floats,
+        views: Floats,
+        weights: Floats,
+        labels: Integers,
+        classes: int,
+    ) -> "DataSet":
+        """`name` is the site and tracker. `weights` must sum to 1 for each person."""
+        kernels = weights * np.exp(-0.5 * ((views - VIEWS[:, None]) / VIEW_KERNEL) ** 2)
+        present, size = np.unique(labels), features.shape[1]
+        means, within = np.full((len(VIEWS), classes, size), np.nan), np.zeros((len(VIEWS), size, size))
+        for label in present:
+            own = features[labels == label]
+            seen, values = np.isfinite(own).astype(np.float32), np.nan_to_num(own)
+            for view, kernel in enumerate(kernels[:, labels == label]):
+                shares = (kernel / kernel.sum()).astype(np.float32)
+                mean = shares @ values / np.maximum(shares @ seen, 1e-20)
+                scaled = (values - mean) * seen * np.sqrt(shares)[:, None]
+                means[view, label] = np.where(shares @ seen > 0, mean, np.nan)
+                within[view] += scaled.T @ scaled / len(present)
+        people = len(present) ** 2 / np.sum(1 / np.bincount(labels, weights)[present])
+        presence = np.minimum(kernels.sum(axis=1) / weights.sum() / FULL_PRESENCE, 1)
+        return cls(*name, float(people), presence, means, within)
 
-    def without(self, other: "Moments") -> "Moments":
-        return Moments(*(own - theirs for own, theirs in zip(self, other, strict=True)))
+
+def split_effects(means: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """Fit (sets, classes, D) means as each set's offset plus each class's effect. Returns both."""
+    offsets, classes = np.zeros_like(means[:, 0]), np.ones(means.shape[1])
+    for _ in range(EFFECT_ROUNDS if np.isnan(means).all(axis=2).any() else 2):
+        effects = np.nan_to_num(mean_of_seen(means - offsets[:, None], weights))
+        effects -= effects.mean(axis=0)
+        offsets = mean_of_seen((means - effects).swapaxes(0, 1), classes)
+    return offsets, effects
 
 
-def fit_discriminant(moments: Moments, shrinkage: float) -> Discriminant:
-    """S_W is singular with few people, so `shrinkage` of its mean variance is added to every feature's."""
-    means = moments.sums / moments.weights[:, None]
-    scatters = moments.products / moments.weights[:, None, None] - means[:, :, None] * means[:, None]
-    within = scatters.mean(axis=0)
-    ridge = shrinkage * np.trace(within) / len(within) + 1e-7
-    precision = np.linalg.inv(within + ridge * np.eye(len(within)))
-    arrays = means.mean(axis=0), means - means.mean(axis=0), (precision + precision.T) / 2
-    return Discriminant(*(array.astype(np.float32) for array in arrays))
+class Pooled(NamedTuple):
+    """Data sets taken together, in everything that does not depend on the ridge."""
+
+    trackers: tuple[str, ...]
+    mean: Floats
+    class_means: Floats
+    within: Floats  # (views, D, D)
+    between: Floats  # the same, of the sets' offsets
+    offsets: Floats  # (views, sets, D): each set's own midpoint
+
+    def discriminant(self, ridge: float, errors: Floats) -> Discriminant:
+        """`ridge` is a share of the mean variance within classes; `errors` are each feature's between trackers."""
+        variances = np.einsum("vdd->v", self.within) / len(errors)
+        diagonal = (ridge * variances[:, None] + errors**2 + 1e-7)[:, None] * np.eye(len(errors))
+        precision = np.linalg.inv(self.within + self.between + diagonal)
+        arrays = self.mean, self.class_means, (precision + precision.swapaxes(1, 2)) / 2
+        return Discriminant(self.trackers, *(np.ascontiguousarray(array, np.float32) for array in arrays))
+
+
+def pool(sets: Sequence[DataSet]) -> Pooled:
+    """No site outweighs the rest: a site's sets share one vote, and size counts only while a set is small."""
+    trackers, people = tuple(sorted({own.tracker for own in sets})), np.array([own.people for own in sets])
+    same_site = np.array([[one.site == other.site for one in sets] for other in sets])
+    by_tracker = np.array([[own.tracker == tracker for own in sets] for tracker in trackers])
+    own_share = by_tracker @ people / (by_tracker @ people + OWN_PEOPLE)
+    views = []
+    for view in range(len(VIEWS)):
+        presence = np.array([own.presence[view] for own in sets]) + 1e-9
+        votes = presence / np.maximum(same_site @ presence, 1)
+        weights, means = votes * people / (people + SET_PEOPLE), np.array([own.means[view] for own in sets])
+        offsets, effects = split_effects(means, weights)
+        midpoint = np.nan_to_num(mean_of_seen(offsets, votes))
+        apart = np.nan_to_num(offsets - midpoint)
+
+        rescale = 1 / np.sqrt(weights @ np.isfinite(offsets) + 1e-30)  # a set with no head has no say on it
+        within = sum(weight * own.within[view] for weight, own in zip(weights, sets, strict=True))
+        between = apart.T * (votes / votes.sum()) @ apart
+
+        # At a view that a tracker never had, its convention stays the pooled one.
+        shares = by_tracker * presence / np.maximum(by_tracker @ presence, 1)[:, None]
+        changes = np.tensordot(
+            shares * own_share[:, None], np.nan_to_num(means - offsets[:, None] - effects), 1
+        )
+        mean = np.vstack([midpoint, midpoint + OWN_OFFSET * shares @ apart])
+        class_means = np.vstack([effects[None], effects + changes])
+        views.append((mean, class_means, within * np.outer(rescale, rescale), between, midpoint + apart))
+    mean, class_means, *rest = map(np.array, zip(*views, strict=True))
+    return Pooled(trackers, mean.swapaxes(0, 1), class_means.swapaxes(0, 1), *rest)

@@ -1,4 +1,10 @@
-"""Eigenstyles by PCA, and a k-NN vote among them."""
+"""Eigenstyles by PCA, and a k-NN vote among them.
+
+The largest variance of single tracks is that of sites and of each person's own ways. So the features are first
+whitened by Fisher's scatter, and each point is the mean of several people of one class, drawn at random. That cancels
+their own ways and keeps their class's, so the leading axes are those of style. It also means that a model file
+holds no one person's motion.
+"""
 
 import math
 from dataclasses import dataclass, replace
@@ -6,15 +12,14 @@ from functools import cached_property
 
 import numpy as np
 
+from streamstyle.classifiers.fda import Offsets
 from streamstyle.compiled import entry, local_array
-from streamstyle.linear import project
 from streamstyle.pose.joints import Floats, Integers
 
 POINTS, MAX_POINTS = 320, 1024
 MAX_NEIGHBOURS = 2 + math.isqrt(MAX_POINTS)
-PEOPLE_PER_POINT = 3  # so that a model file holds no one person's motion
-DIMENSIONS = (2, 4, 8, 11, 16, 24, 32)
-MAX_QUERIES = 1500
+PEOPLE_PER_POINT = 8
+EIGENSTYLES = 8
 
 
 def neighbour_count(points: int) -> int:
@@ -45,7 +50,8 @@ def _count_votes(styles: Floats, points: Floats, classes: Integers, wanted: int,
 
 @dataclass(frozen=True)
 class Eigenstyles:
-    axes: Floats  # (d', D), the largest variance first
+    axes: Floats  # (views, d', D) on which features are projected, the largest variance first
+    looks: Floats  # (d', D): the change of features that a step along each axis stands for
     points: Floats  # (n, d'), as many of each class
     point_classes: Integers  # (n,)
 
@@ -54,64 +60,46 @@ class Eigenstyles:
         points = np.ascontiguousarray(self.points.T, np.float32)
         return points, self.point_classes.astype(np.int64), neighbour_count(len(self.points))
 
-    def vote(self, offsets: Floats, classes: int) -> Floats:
+    def vote(self, offsets: Offsets, classes: int) -> Floats:
         """(rows, classes): each class's share of the nearest points. Each gets one vote more, so that none is
         ever ruled out."""
-        votes = np.ones((len(offsets), classes))
-        _count_votes(project(offsets, self.axes), *self._voters, votes)
+        votes = np.ones((len(offsets.values), classes))
+        _count_votes(offsets.along(self.axes).astype(np.float32), *self._voters, votes)
         return votes / (self._voters[2] + classes)
 
     def first(self, count: int) -> "Eigenstyles":
-        return replace(self, axes=self.axes[:count], points=self.points[:, :count])
+        return replace(
+            self, axes=self.axes[:, :count], looks=self.looks[:count], points=self.points[:, :count]
+        )
 
 
-def principal_axes(tracks: Floats, most: int) -> Floats:
-    from sklearn.decomposition import PCA  # slow to import, and serving does not need it
-
-    count = max(min(most, len(tracks) - 1, tracks.shape[1]), 1)
-    return np.asarray(PCA(count, svd_solver="covariance_eigh").fit(tracks).components_, np.float32)
-
-
-def balanced_points(
-    styles: Floats, labels: Integers, people: Integers, pooled: bool, rng: np.random.Generator
+def draw_points(
+    tracks: Floats, labels: Integers, people: Integers, chances: Floats, size: int, rng: np.random.Generator
 ) -> tuple[Floats, Integers]:
-    """As many points of each class, and their classes. If `pooled`, each is a track averaged with the nearest
-    tracks of two other people of its class, wherever the class has that many."""
-    from scipy.spatial.distance import cdist
-
+    """As many points of each class, and their classes. A point is the mean of one track each of `size` people,
+    or of all that the class has. With a size of 1, no track is drawn twice."""
     classes = np.unique(labels)
-    each = min(POINTS // len(classes), *np.bincount(labels)[classes])
+    each = POINTS // len(classes) if size > 1 else min(POINTS // len(classes), *np.bincount(labels)[classes])
     points = []
     for label in classes:
-        own, owners = styles[labels == label], people[labels == label]
-        members = [rng.choice(len(own), each, replace=False)]
-        distances = cdist(own[members[0]], own, "sqeuclidean")
-        for _ in range(min(PEOPLE_PER_POINT, len(set(owners))) - 1 if pooled else 0):
-            distances[owners[members[-1]][:, None] == owners] = np.inf
-            members.append(distances.argmin(axis=1))
-        points.append(own[np.array(members)].mean(axis=0))
-    return np.vstack(points).astype(np.float32), np.repeat(classes, each)
+        own = np.flatnonzero(labels == label)
+        if size == 1:
+            points += list(tracks[rng.choice(own, each, replace=False)])
+            continue
+        for _ in range(each):
+            # Sorting by exponential variates over the chances draws in proportion to them.
+            order = own[np.argsort(rng.exponential(size=len(own)) / chances[own])]
+            firsts = np.sort(np.unique(people[order], return_index=True)[1])
+            points.append(tracks[order[firsts[:size]]].mean(axis=0))
+    return np.array(points), np.repeat(classes, each)
 
 
-def choose_dimensions(
-    axes: Floats,
-    tracks: Floats,
-    labels: Integers,
-    people: Integers,
-    folds: Integers,
-    rng: np.random.Generator,
-) -> int:
-    """The d' whose votes best favour the true class of people in other folds."""
-    options, styles = sorted({min(count, len(axes)) for count in DIMENSIONS}), tracks @ axes.T
-    sample, classes = rng.permutation(len(tracks))[:MAX_QUERIES], labels.max() + 1
-    shares = np.zeros((len(options), classes))
-    for fold in np.unique(folds):
-        kept, queries = folds != fold, sample[folds[sample] == fold]
-        others = Eigenstyles(axes, *balanced_points(styles[kept], labels[kept], people[kept], True, rng))
-        for option, count in enumerate(options):
-            votes = others.first(count).vote(tracks[queries], classes)[
-                np.arange(len(queries)), labels[queries]
-            ]
-            shares[option] += np.bincount(labels[queries], votes, classes)
-    asked = np.maximum(np.bincount(labels[sample], minlength=classes), 1)
-    return int(options[np.argmax((shares / asked).mean(axis=1))])
+def fit_eigenstyles(points: Floats, classes: Integers, whitening: Floats, most: int) -> Eigenstyles:
+    """From points that have been multiplied by the (views, D, D) `whitening`."""
+    from sklearn.decomposition import PCA  # slow to import, and serving does not need it
+
+    count = max(min(most, len(points) - 1, points.shape[1]), 1)
+    axes = PCA(count, svd_solver="covariance_eigh").fit(points).components_
+    arrays = axes @ whitening, axes @ np.linalg.inv(whitening).mean(axis=0), points @ axes.T
+    axes, looks, points = (np.ascontiguousarray(array, np.float32) for array in arrays)
+    return Eigenstyles(axes, looks, points, classes)

@@ -1,16 +1,22 @@
 """From Fisher's scores to probabilities that mean what they say. After n repetitions,
 
-    p = floor / classes + (1 - floor) * softmax(gain * n / (n + patience) * trust * scores)
+    p = floor / classes + (1 - floor) * softmax(gain * n / (n + patience) * trust * scores / (1 + doubt^2))
 
-One person's repetitions are not independent, so confidence levels off. Trust falls below 1 when the features'
-Mahalanobis distance, for each feature seen, is more than lasting_distance + passing_distance / (the repetitions'
-total weight), as it is for two held-out training tracks in five. Steady input weighs more, so less of its distance
-is put down to noise.
+`gain` suits a site whose threshold is known. At a new site everybody's scores are moved by an unknown amount, and
+`doubt` is its standard deviation over that of one class's scores. It adds to the classes' variance, and watching a
+person for longer does not lessen it.
+
+Trust falls below 1 only for input that is unlike any in training: where its distance is more than
+lasting_distance + passing_distance / (the repetitions' total weight). Steady input weighs more, so less of its
+distance is put down to noise. The distance is Mahalanobis's plus `wild_weight` of the unsquashed features' squares,
+for each feature seen.
 """
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamstyle.pose.joints import Floats, Integers
 
@@ -18,8 +24,9 @@ from streamstyle.pose.joints import Floats, Integers
 # person more or less in the training data would swing it.
 FLOOR = 0.1
 MAX_PATIENCE = 8.0
-MAX_GAIN = 20.0
-FAMILIAR_SHARE = 0.6  # of held-out tracks keep full trust; in 3D training, half are of other trackers
+MIN_GAIN, MAX_GAIN = 1e-3, 20.0  # never 0, which would hide which way a track leans
+WILD_WEIGHT = 0.05
+FAMILIAR_SHARE = 0.95  # of held-out tracks keep full trust
 
 
 @dataclass(frozen=True)
@@ -29,23 +36,73 @@ class Confidence:
     floor: float
     lasting_distance: float
     passing_distance: float
+    wild_weight: float = 0.0
+    doubt: float = 0.0  # for a tracker that training had
+    foreign_doubt: float = 0.0  # for any other
+    # Of the difference between two classes' scores, on held-out people at one site; 0 if not measured.
+    spread: float = 0.0  # its standard deviation within a class
+    separation: float = 0.0  # between the classes' means
 
     def trust(self, distances: Floats, weight: Floats) -> Floats:
-        """From 0 to 1. `distances` are for each feature seen."""
+        """From 0 to 1."""
         usual = self.lasting_distance + self.passing_distance / weight
         return np.asarray(np.minimum(usual / (distances + 1e-9), 1) ** 2)
 
-    def probabilities(self, scores: Floats, repetitions: Floats, trust: Floats) -> Floats:
+    def doubts(self, conventions: Integers) -> Floats:
+        return np.where(conventions, self.doubt, self.foreign_doubt)
+
+    def probabilities(
+        self, scores: Floats, repetitions: Floats, trust: Floats, doubt: Floats | float
+    ) -> Floats:
         """(rows, classes)."""
-        sharpness = self.gain * trust * repetitions / (repetitions + self.patience)
-        scaled = scores.astype(float) * sharpness[:, None]
+        sharpness = self.gain * trust * repetitions / ((repetitions + self.patience) * (1 + doubt * doubt))
+        scaled = scores * sharpness[:, None]
         odds = np.exp(scaled - np.maximum.reduce(scaled, axis=1, keepdims=True))
         shares = odds / np.add.reduce(odds, axis=1, keepdims=True)
         return np.asarray(self.floor / scores.shape[1] + (1 - self.floor) * shares)
 
 
+class HeldOut(NamedTuple):
+    """Rows of evidence, each scored by a discriminant that did not see its person."""
+
+    scores: Floats
+    biases: Floats  # the scores of the midpoint
+    distances: Floats
+    repetitions: Floats
+    weight: Floats
+    labels: Integers
+    importance: Floats
+    groups: Integers  # of rows that share a threshold: one data set from one view
+
+    def log_loss(self, confidence: Confidence, doubt: float) -> float:
+        trust = confidence.trust(self.distances, self.weight)
+        shares = confidence.probabilities(self.scores, self.repetitions, trust, doubt)
+        return float(
+            -np.average(np.log(shares[np.arange(len(shares)), self.labels]), weights=self.importance)
+        )
+
+    def class_means(self, values: Floats, among: NDArray[np.bool_] | bool = True) -> Floats:
+        """Each class's mean row of values. NaN for a class that is absent."""
+        members = (self.labels == np.arange(self.scores.shape[1])[:, None]) * self.importance * among
+        with np.errstate(invalid="ignore"):
+            return np.asarray(members @ values / members.sum(axis=1, keepdims=True))
+
+    def shifts(self) -> Floats:
+        """(rows, classes): how far the midpoint of each row's group scores from the discriminant's own. Zero for a
+        group that lacks a class."""
+        shifts = np.zeros_like(self.scores)
+        for group in np.unique(self.groups):
+            own = self.groups == group
+            shifts[own] = np.nan_to_num(self.class_means(self.scores - self.biases, own).mean(axis=0))
+        return shifts
+
+    def deviation(self, values: Floats) -> float:
+        """The RMS difference between two classes' columns."""
+        return float(np.sqrt(2 * np.average(values.var(axis=1, ddof=1), weights=self.importance)))
+
+
 def usual_distances(distances: Floats, weight: Floats) -> tuple[float, float]:
-    """a and b such that most held-out distances are under a + b / weight."""
+    """a and b such that nearly all held-out distances are under a + b / weight."""
     design = np.column_stack([np.ones(len(weight)), 1 / weight])
     relative = weight / (weight + np.median(weight))  # or the few feeblest rows would set the line
     line = np.maximum(np.linalg.lstsq(design * relative[:, None], distances * relative)[0], 1e-6)
@@ -53,29 +110,29 @@ def usual_distances(distances: Floats, weight: Floats) -> tuple[float, float]:
     return float(lasting), float(passing)
 
 
-def fit_confidence(
-    scores: Floats,
-    distances: Floats,
-    repetitions: Floats,
-    weight: Floats,
-    labels: Integers,
-    importance: Floats,
-    people: int,
-) -> tuple[float, Confidence]:
-    """The least log loss and its settings, from people whom the discriminant did not see."""
+def fit_confidence(held: HeldOut, people: int, other_sites: bool) -> Confidence:
+    """With `other_sites`, each row's whole site was held out, and the groups' shifts give the doubt."""
     from scipy.optimize import minimize
 
+    shifts = held.shifts() if other_sites else np.zeros_like(held.scores)
+    centred = held.scores - shifts
+    means = np.nan_to_num(held.class_means(centred))
+    spread = held.deviation(centred - means[held.labels]) + 1e-9
+    separation = max(2 * float(np.trace(means) - means.sum() / len(means)) / (len(means) - 1), 0.0)
+    doubt = held.deviation(shifts) / spread
     # A few people cannot show that errors are rare, so they cannot earn a high probability.
-    start = Confidence(0, 0, max(FLOOR, 4 / (people + 4)), *usual_distances(distances, weight))
-    trust, repetitions = start.trust(distances, weight).astype(float), repetitions.astype(float)
-    unit = np.sqrt(np.average(((scores[:, 0] - scores.mean(axis=1)) * trust) ** 2, weights=importance)) + 1e-9
+    floor, usual = max(FLOOR, 4 / (people + 4)), usual_distances(held.distances, held.weight)
+    start, unit = (
+        Confidence(0, 0, floor, *usual, WILD_WEIGHT, doubt, doubt, spread, separation),
+        held.deviation(held.scores) / 2,
+    )
 
     def with_settings(settings: Floats) -> Confidence:
-        return replace(start, gain=float(settings[0] / unit), patience=float(settings[1]))
+        return replace(start, gain=float(settings[0] / (unit + 1e-9)), patience=float(settings[1]))
 
     def loss(settings: Floats) -> float:
-        shares = with_settings(settings).probabilities(scores, repetitions, trust)
-        return float(-np.average(np.log(shares[np.arange(len(labels)), labels]), weights=importance))
+        return held.log_loss(with_settings(settings), doubt)
 
-    best = minimize(loss, [1.0, 1.0], bounds=[(0, MAX_GAIN), (0, MAX_PATIENCE)], options={"ftol": 1e-6})
-    return float(best.fun), with_settings(best.x)
+    # Between sites, long walks are no surer than short ones: what is left is the site and the person.
+    bounds = [(MIN_GAIN, MAX_GAIN), (0, 0 if other_sites else MAX_PATIENCE)]
+    return with_settings(minimize(loss, [1.0, bounds[1][1] / 8], bounds=bounds, options={"ftol": 1e-6}).x)

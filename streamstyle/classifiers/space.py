@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from streamstyle.linear import project
-from streamstyle.pose.joints import Floats
+from streamstyle.pose.joints import Floats, Integers
 
 MAX_FEATURES = 512  # of more, the scatter is singular with any likely number of people
 COMPONENTS = 100  # to which more are reduced
-SQUASH_AT = 1.5  # robust standard deviations
+SQUASH_AT = 0.8  # robust standard deviations
 SAMPLED_ROWS = 4000  # enough for medians and principal axes
 
 
@@ -41,6 +41,17 @@ class Space:
         """Directions in this space as directions among the standardised features."""
         return directions if self.axes is None else directions @ self.axes
 
+    def wildness(self, features: Floats) -> Floats:
+        """Each row's sum of squares before the squashing, which hides how far out a value was."""
+        if self.axes is not None:
+            return np.zeros(len(features))
+        squares = features * features
+        return np.asarray(np.add.reduce(squares / (1.000001 - squares), axis=1, where=squares <= 1))
+
+    def errors(self, raw_errors: Floats) -> Floats:
+        """Small errors of the raw features, in this space. The squashing's usual slope is a half."""
+        return np.zeros(self.size) if self.inverse_scale is None else raw_errors * self.inverse_scale / 2
+
     @property
     def units(self) -> Floats:
         """The raw size of a small step in each standardised feature."""
@@ -49,9 +60,14 @@ class Space:
         return 1 / np.where(self.inverse_scale > 0, self.inverse_scale, np.inf)
 
 
-def fit_space(raw: Floats) -> Space:
+def evenly_drawn(weights: Floats, count: int) -> Integers:
+    """The numbers of `count` rows, drawn in proportion to their weights."""
+    return np.asarray(np.searchsorted(np.cumsum(weights), (np.arange(count) + 0.5) / count * weights.sum()))
+
+
+def fit_space(raw: Floats, weights: Floats) -> Space:
     """A feature that never varies, or is never seen, gets no say."""
-    rows = raw[np.linspace(0, len(raw) - 1, min(len(raw), SAMPLED_ROWS)).astype(int)]
+    rows = raw[evenly_drawn(weights, min(len(raw), SAMPLED_ROWS))]
     rows = np.where(np.isnan(rows).all(axis=0), np.float32(0), rows)
     if raw.shape[1] > MAX_FEATURES:
         from sklearn.decomposition import PCA  # slow to import, and serving does not need it

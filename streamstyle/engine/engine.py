@@ -121,7 +121,7 @@ class Engine:
         """A live track's recent samples and alignments."""
         if (live := self._estimator.named.get((source, track))) is None:
             return None
-        return Snapshot.of(self._pool.tracks[live.slot], self._pool.progress[live.slot])
+        return Snapshot.of(self._pool.tracks[live.slot], self._pool.progress[live.slot], live.tracker)
 
     def template_of(self, model: int, mirrored: bool) -> int:
         """The place of a model's reference, or of its mirror image, in a snapshot."""
@@ -171,9 +171,13 @@ class Engine:
         openings, repetitions, reports = out.written.item()
         if not reports:
             return []
-        for number, slot, source, person in out.openings[:openings].tolist() if openings else ():
+        for number, slot, start, source, layout, person in (
+            out.openings[:openings].tolist() if openings else ()
+        ):
             name = None if person < 0 else self._buffer.ids[person]
-            estimator.open(number, slot, self._buffer.source_names[source], name)
+            estimator.open(
+                number, slot, start, self._buffer.source_names[source], name, self._buffer.trackers[layout]
+            )
         if repetitions:
             findings = estimator.weigh(out.repetitions[:repetitions])
             if self._kept is not None:

@@ -1,7 +1,8 @@
 """The plain half of the engine: the frame loop's repetitions become evidence, and its reports become estimates."""
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from streamstyle.classifiers.classifier import Classifier
@@ -9,6 +10,7 @@ from streamstyle.classifiers.evidence import Accumulator
 from streamstyle.decision import Answer, Decision, Verdict
 from streamstyle.engine.naming import TrackNames
 from streamstyle.engine.tracks import OBSTACLES
+from streamstyle.features.circumstances import side_on
 from streamstyle.messages import Estimate, State
 from streamstyle.model.model import Model, shared_classes
 from streamstyle.repetitions.repetition import Repetition, Repetitions
@@ -25,16 +27,20 @@ class Findings(NamedTuple):
     actions: dict[str, int]
 
 
+@dataclass(slots=True)
 class LiveTrack:
-    __slots__ = ("counts", "decision", "findings", "name", "published", "seq", "slot", "source", "state")
-
-    def __init__(self, source: str, name: str, slot: int, models: int, classes: Sequence[str]) -> None:
-        self.source, self.name, self.slot = source, name, slot
-        self.counts, self.decision = [0] * models, Decision(classes)
-        # A batch's repetitions are all scored before its reports are read, so `findings` may be ahead.
-        self.findings = self.published = Findings(None, 0, {})
-        self.seq = -1
-        self.state: State | None = None
+    source: str
+    name: str
+    slot: int
+    start: float
+    tracker: str | None
+    counts: list[int]  # of each model's repetitions
+    decision: Decision
+    # A batch's repetitions are all scored before its reports are read, so `findings` may be ahead of `published`.
+    findings: Findings
+    published: Findings
+    seq: int = -1
+    state: State | None = None
 
 
 class Scorer:
@@ -43,13 +49,14 @@ class Scorer:
     def __init__(self, model: Model, classifier: Classifier) -> None:
         self._features, self._classifier = model.feature_set, classifier
         self.evidence = Accumulator(classifier.space.size)
-        self.answers(Repetition.zeros(0))  # compile now, and not at the first repetition
+        self.answers(Repetition.zeros(0), {})  # compile now, and not at the first repetition
 
-    def answers(self, repetitions: Repetitions) -> list[Answer]:
+    def answers(self, repetitions: Repetitions, live: Mapping[int, LiveTrack]) -> list[Answer]:
         """The answer for each repetition's track, just after that repetition."""
         features = self._classifier.space.apply(self._features.extract(repetitions))
         tracks, weights = repetitions["track"].tolist(), repetitions["quality"]["weight"]
-        _, trust, fda, pca = self._classifier.score(self.evidence.add(tracks, features, weights))
+        evidence = self.evidence.add(tracks, features, side_on(repetitions), weights)
+        *_, trust, fda, pca = self._classifier.score(evidence, [live[track].tracker for track in tracks])
         return list(map(Answer, fda.tolist(), pca.tolist(), trust.tolist()))
 
 
@@ -63,12 +70,22 @@ class Estimator:
         self.named: dict[tuple[str, str], LiveTrack] = {}
         self._references = [model.reference for model in models]
         self._scorers = {index: Scorer(m, m.classifier) for index, m in enumerate(models) if m.classifier}
+        self._calibrated = any("calibration" in model.card for model in models)
         self._actions = [*actions, None]
         unmatched = "not_walking" if "walk" in actions else "action_not_seen"
         self._obstacles = [unmatched if reason == "not_walking" else reason for reason in OBSTACLES]
 
-    def open(self, number: int, slot: int, source: str, person: str | None) -> None:
-        track = LiveTrack(source, self.names.give(source, person), slot, len(self._references), self.classes)
+    def open(
+        self, number: int, slot: int, start: float, source: str, person: str | None, tracker: str | None
+    ) -> None:
+        name, counts, nothing = (
+            self.names.give(source, person),
+            [0] * len(self._references),
+            Findings(None, 0, {}),
+        )
+        track = LiveTrack(
+            source, name, slot, start, tracker, counts, Decision(self.classes), nothing, nothing
+        )
         self.tracks[number] = self.named[source, track.name] = track
 
     def weigh(self, repetitions: Repetitions) -> list[Findings]:
@@ -77,7 +94,7 @@ class Estimator:
         for model, scorer in self._scorers.items():
             if rows := [row for row, own in enumerate(models) if own == model]:
                 own = repetitions if len(rows) == len(models) else repetitions.take(rows)
-                answers.update(zip(rows, scorer.answers(own), strict=True))
+                answers.update(zip(rows, scorer.answers(own, self.tracks), strict=True))
         found = []
         numbers, steady = repetitions["track"].tolist(), repetitions["steady"].tolist()
         for row, model in enumerate(models):
@@ -132,6 +149,8 @@ class Estimator:
                     actions,
                     model_id,
                     final,
+                    track.start,
+                    self._calibrated,
                 )
             )
             if final:

@@ -21,7 +21,7 @@ from streamstyle.limits import MAX_JOINTS, MAX_SKELETONS, MAX_SOURCES, check_nam
 from streamstyle.messages import Frame
 from streamstyle.pose.clip import Clip
 from streamstyle.pose.joints import JOINT_NAMES, JOINTS, Floats, Integers
-from streamstyle.pose.skeletons import locate_joints
+from streamstyle.pose.skeletons import Skeleton, locate_joints, tracker_of
 
 END_OF_SOURCE = -1  # in place of a header's `people`
 MAX_CACHED_CHARACTERS = 4 << 20  # of the remembered skeletons' names
@@ -29,7 +29,7 @@ _pack_header = struct.Struct("=iiiiff").pack
 _pack_frame = struct.Struct("=d24s").pack
 
 # What a source's frames have in common until someone comes or goes, and what was worked out from it.
-Form = tuple[object, object, object, int]  # skeleton, ids, size, and the length of joints
+Form = tuple[object, object, object, object, int]  # skeleton, tracker, ids, size, and the length of joints
 Prepared = tuple[Form, bytes, bytes, list[str]]  # then the header, the keys, and the ids as text
 
 
@@ -71,8 +71,8 @@ class FrameBuffer:
                 raise InputError("joints is missing; send it empty if nobody is in view", "joints")
             raise InputError(f"t must be the capture time in seconds, not {t}", "time")
         if type(joints) is not bytes:
-            joints = flatten_lists(joints, self._layout(frame.skeleton)[1]) if joints else b""  # type: ignore[arg-type]
-        form = (frame.skeleton, frame.ids, frame.size, len(joints))
+            joints = flatten_lists(joints, self._layout(frame.skeleton, frame.tracker)[1]) if joints else b""  # type: ignore[arg-type]
+        form = (frame.skeleton, frame.tracker, frame.ids, frame.size, len(joints))
         prepared = self._prepared.get(source)
         if prepared is None or prepared[0] != form:
             prepared = self._prepared[source] = (form, *self._prepare(source, frame, len(joints)))
@@ -83,7 +83,7 @@ class FrameBuffer:
         return self.end(source) if frame.end else None
 
     def _prepare(self, source: str, frame: Frame, length: int) -> tuple[bytes, bytes, list[str]]:
-        layout, count = self._layout(frame.skeleton) if length else (0, 1)
+        layout, count = self._layout(frame.skeleton, frame.tracker) if length else (0, 1)
         people = count_people(length, count)
         size = (1.0, 1.0) if frame.size is None else checked_size(frame.size)
         if frame.ids is not None and len(frame.ids) != people:
@@ -108,6 +108,7 @@ class FrameBuffer:
                 checked_ids(clip.ids[bounds[frame] : bounds[frame + 1]])
         values, frames = clip.packed().tobytes(), Header.zeros(len(people))
         frames["t"], frames["people"], frames["keyed"] = clip.times[bounds[:-1]], people, clip.ids is not None
+        frames["layout"] = self._layout(JOINT_NAMES, clip.tracker)[0]
         frames["source"], frames["width"], frames["height"] = self._slot(source), 1, 1
         self.frames += frames.tobytes()
         self.values += values
@@ -138,9 +139,9 @@ class FrameBuffer:
     def _slot(self, source: str) -> int:
         return self.source_slots[source] if source in self.source_slots else self._add_source(source)
 
-    def _layout(self, skeleton: str | tuple[str, ...] | None) -> tuple[int, int]:
-        """Its row in `layouts`, and its number of joints."""
-        return self._skeletons.get(skeleton) or self._add_skeleton(skeleton)
+    def _layout(self, skeleton: Skeleton | None, tracker: str | None) -> tuple[int, int]:
+        """Its row in `layouts` and `trackers`, and its number of joints."""
+        return self._skeletons.get((skeleton, tracker)) or self._add_skeleton(skeleton, tracker)
 
     def _add_source(self, source: str) -> int:
         check_name(source, "the source")
@@ -158,9 +159,10 @@ class FrameBuffer:
         self._prepared: dict[str, Prepared] = {}
         self._cached_characters = 0
         self.layouts = np.zeros((8, JOINTS + 1), np.int32)
-        self._add_skeleton(JOINT_NAMES)
+        self.trackers: list[str | None] = []
+        self._add_skeleton(JOINT_NAMES, None)
 
-    def _add_skeleton(self, skeleton: str | tuple[str, ...] | None) -> tuple[int, int]:
+    def _add_skeleton(self, skeleton: Skeleton | None, tracker: str | None) -> tuple[int, int]:
         if not skeleton or (not isinstance(skeleton, str) and len(skeleton) > MAX_JOINTS):
             raise InputError(
                 f"skeleton must be a known name or a list of 1 to {MAX_JOINTS} joint names", "skeleton"
@@ -170,8 +172,9 @@ class FrameBuffer:
         if layout == len(self.layouts):
             self.layouts = np.vstack([self.layouts, self.layouts])
         self.layouts[layout] = (*indices, count)
-        self._cached_characters += sum(map(len, skeleton))
-        found = self._skeletons[skeleton] = (layout, count)
+        self._cached_characters += sum(map(len, skeleton)) + len(tracker or "")
+        self.trackers.append(tracker_of(skeleton, tracker))
+        found = self._skeletons[skeleton, tracker] = (layout, count)
         return found
 
 

@@ -163,11 +163,12 @@ def is_credible(track: Track) -> bool:
 
 
 @step
-def publish_track(pool: Pool, slot: int, source: int, person: int, out: Outputs) -> None:
+def publish_track(pool: Pool, slot: int, frame: Header, person: int, out: Outputs) -> None:
     usage, written, track = pool.usage[0], out.written[0], pool.tracks[slot]
     track.number = usage.published = usage.published + 1
     opening = out.openings[written.openings]
-    opening.track, opening.slot, opening.source = track.number, slot, source
+    opening.track, opening.slot, opening.start = track.number, slot, track.buffer.origin
+    opening.source, opening.layout = frame.source, frame.layout
     opening.person = -1 if track.key == NO_KEY else person
     written.openings += 1
 
@@ -259,7 +260,7 @@ def advance(
                 continue
             take_pose(track, pose, frame.t, frame.width, frame.height)
             if not track.number and (starting or is_credible(track)):
-                publish_track(pool, slot, frame.source, cursor.key + row, out)
+                publish_track(pool, slot, frame, cursor.key + row, out)
             advance_track(track, templates, pool.progress[slot], pose, interval, out)
 
         cursor.frame, cursor.value = cursor.frame + 1, cursor.value + len(values)

@@ -28,6 +28,7 @@ def describe_tracks(
 class Snapshot(NamedTuple):
     """A copy of one track's recent samples and alignments."""
 
+    tracker: str | None
     t: float
     samples: int
     template: int  # of its latest repetition, or -1
@@ -35,10 +36,10 @@ class Snapshot(NamedTuple):
     progress: Any  # a Progress record for each template
 
     @classmethod
-    def of(cls, track: Any, progress: Any) -> "Snapshot":
+    def of(cls, track: Any, progress: Any, tracker: str | None) -> "Snapshot":
         buffer, copied = track["buffer"], np.frombuffer(progress.tobytes(), progress.dtype)
         t, template = float(track["body"]["seen_at"]), int(track["spotted"]["template"])
-        return cls(t, int(buffer["samples"]), template, buffer["history"].copy(), copied)
+        return cls(tracker, t, int(buffer["samples"]), template, buffer["history"].copy(), copied)
 
     def poses(self, transitions: int) -> Floats:
         """The samples that make the newest transitions, or as many of them as there are."""

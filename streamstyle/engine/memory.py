@@ -45,7 +45,9 @@ class Opening(Record):
 
     track: int
     slot: int
+    start: float  # the time of its first frame
     source: int
+    layout: int
     person: int  # the place of its id in the frame buffer, or -1
 
 

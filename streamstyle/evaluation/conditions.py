@@ -85,9 +85,8 @@ def thin(fps: float, clip: Clip, view: View, rng: np.random.Generator) -> Clip:
     ticks = np.floor((clip.times - clip.times[0]) * fps + 1e-3)
     kept = np.flatnonzero(np.isin(clip.times, clip.times[np.diff(ticks, prepend=-1) != 0]))
     confidence = None if clip.confidence is None else clip.confidence[kept]
-    return Clip(
-        clip.times[kept], clip.joints[kept], confidence, clip.ids and tuple(clip.ids[i] for i in kept)
-    )
+    ids = clip.ids and tuple(clip.ids[row] for row in kept)
+    return replace(clip, times=clip.times[kept], joints=clip.joints[kept], confidence=confidence, ids=ids)
 
 
 BENCHMARK = Condition()

@@ -9,17 +9,13 @@ import numpy as np
 
 from streamstyle.errors import InputError
 from streamstyle.learning.examples import Example, Progress, no_progress
-from streamstyle.learning.fitting import MIN_PEOPLE, assign_folds, check_classes
+from streamstyle.learning.fitting import MIN_PEOPLE, assign_folds, check_classes, numbered
 from streamstyle.learning.observations import Observations
 from streamstyle.learning.training import fit_model
 from streamstyle.model.model import Model
 from streamstyle.pose.joints import Integers
 
 MAX_FITS_AT_ONCE = 4  # each holds a copy of the training features
-
-
-def numbered(names: Sequence[str]) -> Integers:
-    return np.unique(names, return_inverse=True)[1]
 
 
 def people_by_class(examples: Sequence[Example]) -> dict[str, list[str]]:
@@ -43,12 +39,26 @@ def split_people(examples: Sequence[Example], folds: int = 5, seed: int = 0) -> 
     return assign_folds(persons, labels, folds, np.random.default_rng(seed))
 
 
+def split_sites(examples: Sequence[Example]) -> Integers:
+    """Each example's fold, which is its site."""
+    folds = numbered([example.site for example in examples])
+    if not folds.any():
+        raise InputError("leaving out sites needs two or more: give the manifests a site column")
+    for site in sorted({example.site for example in examples}):
+        check_classes(
+            [example for example in examples if example.site != site], f" outside the site {site!r}"
+        )
+    return folds
+
+
 def shuffle_labels(examples: Sequence[Example], seed: int = 0) -> list[Example]:
-    """The labels dealt out afresh. A person's clips of one class still share a label, so a model that could
+    """Each site's labels dealt out afresh. A person's clips of one class still share a label, so a model that could
     recognise a test person would still beat chance: that is the leak which this is meant to show."""
-    cells = sorted({(example.person, example.label) for example in examples})
-    order = np.random.default_rng([seed, len(cells)]).permutation(len(cells))
-    dealt = {cell: cells[other][1] for cell, other in zip(cells, order, strict=True)}
+    dealt: dict[tuple[str, str], str] = {}
+    for site in sorted({example.site for example in examples}):
+        cells = sorted({(example.person, example.label) for example in examples if example.site == site})
+        order = np.random.default_rng([seed, len(cells)]).permutation(len(cells))
+        dealt |= {cell: cells[other][1] for cell, other in zip(cells, order, strict=True)}
     return [replace(example, label=dealt[example.person, example.label]) for example in examples]
 
 

@@ -1,4 +1,4 @@
-"""From trials to figures. Every figure weights the classes equally, and the clips of a class equally."""
+"""From trials to figures. Every figure weights the classes equally, then a class's sites, then their clips."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.metrics import roc_auc_score
 
-from streamstyle.evaluation.folds import numbered
 from streamstyle.evaluation.trials import Shares, Trial
+from streamstyle.learning.fitting import numbered, shared_evenly
 from streamstyle.pose.joints import Floats
 
 CONFIDENT = 0.85
@@ -71,10 +71,9 @@ class Tally:
         self.people = numbered([trial.example.person for trial in trials])
         self.present: list[int] = np.unique(self.truth).tolist()
         # Filmed clips are shown several times and 2D ones once, and each must count the same.
-        filmed = np.array([trial.view is not None for trial in trials])
-        clips = len({trial.index for trial in trials if trial.view is not None})
-        weights = np.where(filmed, clips / max(filmed.sum(), 1), 1.0)
-        self.weights = weights / np.bincount(self.truth, weights)[self.truth] / len(self.present)
+        weights = shared_evenly(np.ones(len(trials)), np.array([trial.index for trial in trials]))
+        weights = shared_evenly(weights, numbered([trial.example.site for trial in trials]), self.truth)
+        self.weights = shared_evenly(weights, self.truth) / len(self.present)
         self.fda = self.table([answer.fda for answer in self.answers])
         self.answered = np.isfinite(self.fda[:, 0])
         self.confidence, self.leader = np.nan_to_num(self.fda).max(axis=1), self.fda.argmax(axis=1)

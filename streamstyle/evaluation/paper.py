@@ -19,7 +19,7 @@ from streamstyle.evaluation.folds import people_by_class
 from streamstyle.evaluation.metrics import shared_credit
 from streamstyle.evaluation.trials import takes_of
 from streamstyle.learning.examples import Example, Progress, no_progress
-from streamstyle.learning.fitting import fit_classifier
+from streamstyle.learning.fitting import Trainer
 from streamstyle.learning.observations import (
     Observations,
     aligning_engine,
@@ -52,6 +52,7 @@ class Experiment:
 class Aligned:
     """Every example as training sees it, and through the test cameras."""
 
+    model: Model
     examples: Sequence[Example]
     training: Observations
     testing: Observations
@@ -74,19 +75,23 @@ class Aligned:
         takes = progress(
             on_engines(lambda: aligning_engine(model), align, jobs), "Aligning test clips", len(jobs)
         )
-        return cls(examples, training, Observations.of_takes(list(takes), [job[0] for job in jobs], model))
+        return cls(
+            model, examples, training, Observations.of_takes(list(takes), [job[0] for job in jobs], model)
+        )
 
     def tally(self, trained_on: Integers, tested: Integers, seed: int = 0) -> Floats:
         """(classes, METHODS + 1): how many trials each method gets right, and last how many there are."""
-        classifier = fit_classifier(
-            self.training.of(trained_on), self.examples, MOST_EIGENSTYLES, False, seed
+        classifier = Trainer(self.model, self.training.of(trained_on), self.examples, seed).fit(
+            as_paper=MOST_EIGENSTYLES
         )
-        examples, _, scored = self.testing.of(tested).score(classifier)
+        examples, _, scored = self.testing.of(tested).score(
+            classifier, [e.clip.tracker for e in self.examples]
+        )
         labels = np.array([self.examples[index].label for index in examples], str)
         truth = labels[:, None] == np.array(classifier.classes)
         choices = (classifier.pca.first(count + 1) for count in range(MOST_EIGENSTYLES))
         votes = [pca.vote(scored.offsets, len(classifier.classes)) for pca in choices]
-        scores = [*votes, classifier.fda.scores(scored.offsets)]
+        scores = [*votes, scored.scores]
         credit = np.transpose([*(shared_credit(score, truth) for score in scores), np.ones(len(labels))])
         return np.array([credit[labels == label].sum(axis=0) for label in people_by_class(self.examples)])
 

@@ -79,7 +79,7 @@ def draw_comparison(overall: Metrics, parts: Mapping[str, Metrics], figure: "Fig
     axes.plot([own.balanced_accuracy for own in parts.values()], places, "o", color=INK, label="balanced")
     if len(overall.class_rates) <= tables.MAX_CLASS_COLUMNS:
         for label, marker in zip(overall.class_rates, "^vs", strict=False):
-            rates = [own.class_rates[label] for own in parts.values()]
+            rates = [own.class_rates.get(label, np.nan) for own in parts.values()]
             axes.plot(rates, places, marker, label=clipped(label))
     axes.set_yticks(places, list(parts))
     axes.set(xlim=(min(axes.get_xlim()[0], 0.5), 1.01), ylim=(len(parts) - 0.5, -0.5))

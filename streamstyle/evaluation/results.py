@@ -29,6 +29,8 @@ class Protocol:
     shuffled: bool
     clips: int
     people: dict[str, int]
+    sites: int
+    held_out: str | None  # "sites" or "people", in cross-validation
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,9 @@ class Evaluation:
     reasons: dict[str, float]
     reliability: list[dict[str, Any]]
     coverage_curve: list[dict[str, float]]
-    by: dict[str, dict[str, Metrics]]  # by camera_angle, camera_elevation, seconds, and each sweep
+    by: dict[
+        str, dict[str, Metrics]
+    ]  # by site, tracker, camera_angle, camera_elevation, seconds, and each sweep
     paper: list[Experiment] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
@@ -62,7 +66,14 @@ def breakdowns(trials: Mapping[str, Sequence[Trial]]) -> dict[str, dict[str, Seq
         return [trial for trial in plain if trial.view and holds(trial.view)]
 
     usual_length = np.median([np.ptp(trial.example.clip.times) for trial in plain])
+    sites, trackers = dict[str, list[Trial]](), dict[str, list[Trial]]()
+    for trial in plain:
+        site = trial.example.site or "no site"
+        sites.setdefault(site, []).append(trial)
+        trackers.setdefault(f"{site}, {trial.example.clip.tracker or 'unnamed'}", []).append(trial)
     return {
+        "site": dict(sorted(sites.items())) if len(sites) > 1 else {},
+        "tracker": dict(sorted(trackers.items())) if len(trackers) > len(sites) else {},
         "camera_angle": {name: seen_from(lambda view: sector(view) == name) for name in SECTORS},  # noqa: B023
         "camera_elevation": {
             f"{low}-{high} degrees": seen_from(lambda view: low <= view.elevation < high)  # noqa: B023
@@ -87,8 +98,8 @@ def gather(protocol: Protocol, classes: tuple[str, ...], trials: Mapping[str, Se
     by: dict[str, dict[str, Metrics]] = {}
     for kind, parts in breakdowns(trials).items():
         for name, part in parts.items():
-            # A part that lacks a class could not be compared with the whole.
-            if len({trial.example.label for trial in part}) == len(tally.present):
+            # A part that lacks a class could not be compared with the whole, but no site may go unreported.
+            if kind == "site" or len({trial.example.label for trial in part}) == len(tally.present):
                 by.setdefault(kind, {})[name] = metrics_of(part, classes)
     curves = tally.reliability(), tally.coverage_curve()
     return Evaluation(protocol, classes, tally.metrics(), tally.confusion(), tally.reasons(), *curves, by)

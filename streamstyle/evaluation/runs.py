@@ -1,4 +1,4 @@
-"""The two kinds of evaluation: cross-validation by person, and a given model on given clips."""
+"""The two kinds of evaluation: cross-validation by site or by person, and a given model on given clips."""
 
 import hashlib
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from streamstyle.engine.engine import Engine
 from streamstyle.errors import InputError
 from streamstyle.evaluation import paper
 from streamstyle.evaluation.conditions import BENCHMARK, SWEEPS, Condition
-from streamstyle.evaluation.folds import fit_folds, people_by_class, shuffle_labels, split_people
+from streamstyle.evaluation.folds import fit_folds, people_by_class, shuffle_labels, split_people, split_sites
 from streamstyle.evaluation.results import Evaluation, Protocol, gather
 from streamstyle.evaluation.trials import run_trials
 from streamstyle.learning.examples import Example, Progress, no_progress
@@ -25,7 +25,8 @@ MOSTLY_ANSWERED = 0.9
 class Settings:
     """The defaults are the walking benchmark."""
 
-    folds: int = 5
+    hold_out: str | None = None  # "sites" or "people"; by default sites, if there are several
+    folds: int = 5  # of people
     draws: int = 5
     seed: int = 0
     sweeps: tuple[str, ...] = ()  # keys of SWEEPS
@@ -33,6 +34,9 @@ class Settings:
     paper: bool = False
     train_people: int = 2  # of each class, in the paper's experiment
     repeats: int = 30  # of that experiment
+
+    def holds_out_sites(self, examples: Sequence[Example]) -> bool:
+        return self.hold_out == "sites" if self.hold_out else len({example.site for example in examples}) > 1
 
     @property
     def conditions(self) -> list[Condition]:
@@ -60,6 +64,8 @@ def describe(
         settings.shuffled,
         len(examples),
         people,
+        len({example.site for example in examples}),
+        None if folds is None else "sites" if settings.holds_out_sites(examples) else "people",
     )
 
 
@@ -76,6 +82,8 @@ def repeated_clips(examples: Sequence[Example]) -> tuple[str, str] | None:
 def caveats(found: Evaluation, examples: Sequence[Example], settings: Settings) -> list[str]:
     """What a reader must know before trusting the figures."""
     notes, people = [], found.protocol.people
+    if found.protocol.held_out == "people":
+        notes.append("Each test person's site was in training, so these figures say nothing of a new site.")
     if settings.shuffled:
         notes.append("The labels were shuffled among the people, so the figures should be those of chance.")
     if len(people) < len(found.classes):
@@ -104,10 +112,11 @@ def caveats(found: Evaluation, examples: Sequence[Example], settings: Settings) 
 def cross_validate(
     examples: Sequence[Example], model: Model, settings: Settings = DEFAULTS, progress: Progress = no_progress
 ) -> Evaluation:
-    """Train `model`, which has no classifier yet, for each fold, and test it on the people left out."""
+    """Train `model`, which has no classifier yet, for each fold, and test it on the site or people left out."""
     seed = settings.seed
     examples = shuffle_labels(examples, seed) if settings.shuffled else examples
-    folds = split_people(examples, settings.folds, seed)
+    by_site = settings.holds_out_sites(examples)
+    folds = split_sites(examples) if by_site else split_people(examples, settings.folds, seed)
     if settings.paper:  # fail now, if it is going to
         list(paper.draw_people(examples, settings.train_people, settings.repeats, seed))
     observations = observe_for_training(examples, model, seed, progress)

@@ -1,6 +1,6 @@
 """An evaluation as tables of text, which the terminal, the HTML report and the benchmarks all show."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from streamstyle.evaluation.metrics import CONFIDENT, Forced, Metrics
@@ -29,18 +29,23 @@ def span(interval: tuple[float, float] | None) -> str:
     return "-" if interval is None else f"{interval[0]:.2f}-{interval[1]:.2f}"
 
 
-def rate_names(rates: Mapping[str, float]) -> list[str]:
-    return list(rates) if len(rates) <= MAX_CLASS_COLUMNS else ["Lowest class"]
+def rate_names(classes: Collection[str]) -> list[str]:
+    return list(classes) if len(classes) <= MAX_CLASS_COLUMNS else ["Lowest class"]
 
 
-def rate_cells(rates: Mapping[str, float]) -> list[str]:
-    return list(map(number, rates.values() if len(rates) <= MAX_CLASS_COLUMNS else [min(rates.values())]))
+def rate_cells(rates: Mapping[str, float], classes: Collection[str] = ()) -> list[str]:
+    """Under `rate_names` of these classes, or of the rates' own."""
+    classes = classes or rates
+    shown = map(rates.get, classes) if len(classes) <= MAX_CLASS_COLUMNS else [min(rates.values())]
+    return list(map(number, shown))
 
 
 def summary(found: Evaluation) -> str:
     protocol = found.protocol
     people = ", ".join(f"{count} {label}" for label, count in protocol.people.items())
     method = f"the model {protocol.model}" if protocol.model else f"{protocol.folds}-fold cross-validation"
+    if protocol.held_out == "sites":
+        method = f"each of {protocol.sites} sites left out in turn"
     cameras = (
         f"{protocol.draws} random cameras for each 3D clip" if protocol.draws else "2D clips, as they are"
     )
@@ -106,11 +111,12 @@ def confusion_table(found: Evaluation) -> Table:
 
 
 def comparison_table(title: str, parts: Mapping[str, Metrics], first: str = "") -> Table:
+    classes = sorted({label for own in parts.values() for label in own.class_rates})
     rows = [
         [
             name,
             number(own.balanced_accuracy),
-            *rate_cells(own.class_rates),
+            *rate_cells(own.class_rates, classes),
             number(own.auc),
             number(own.pca.balanced_accuracy),
             percent(own.decided.coverage),
@@ -118,7 +124,7 @@ def comparison_table(title: str, parts: Mapping[str, Metrics], first: str = "") 
         ]
         for name, own in parts.items()
     ]
-    rates = rate_names(next(iter(parts.values())).class_rates)
+    rates = rate_names(classes)
     return Table(title, [first, "FDA", *rates, "AUC", "PCA", "Decided", "Right"], rows)
 
 

@@ -1,7 +1,7 @@
-"""Which joints and phases moved an estimate which way.
+"""Which parts of the body and phases moved an estimate which way.
 
 Fisher's score for one class over another is w . (x - the midpoint of their means): a sum with a term for each
-feature. Each term is shared among the feature's joints. The weights and the offsets of a group of features each
+feature. Each term is shared among the feature's parts. The weights and the offsets of a group of features each
 make a curve over the phases, and since the features' own curves are orthogonal, the product of those two adds up
 to the group's terms.
 """
@@ -13,6 +13,7 @@ import numpy as np
 
 from streamstyle.classifiers.classifier import Classifier
 from streamstyle.classifiers.evidence import track_mean
+from streamstyle.features.circumstances import side_on
 from streamstyle.features.family import Feature
 from streamstyle.model.model import Model
 from streamstyle.pose.joints import Floats
@@ -25,7 +26,7 @@ class Attributions:
 
     toward: str
     away: str
-    parts: list[str]  # joints, then whatever belongs to the whole body
+    parts: list[str]  # joints or bones, then whatever belongs to the whole body
     by_phase: Floats  # (parts, COLUMNS)
     aspects: list[str]
     lasting: Floats  # (parts, aspects): what holds through the whole repetition
@@ -35,18 +36,24 @@ class Attributions:
         return np.asarray(np.nansum(np.hstack([self.by_phase, self.lasting]), axis=1))
 
 
-def attribute(model: Model, classifier: Classifier, repetitions: Repetitions) -> Attributions:
+def attribute(
+    model: Model, classifier: Classifier, repetitions: Repetitions, tracker: str | None
+) -> Attributions:
     """Compare the two classes that one track's repetitions favour most."""
     space, fda, quality = classifier.space, classifier.fda, repetitions["quality"]["weight"]
     raw = model.feature_set.extract(repetitions)
-    features = track_mean(space.apply(raw), quality)
-    toward, away = sorted(np.argsort(fda.scores(fda.offsets(features[None]))[0])[-2:].tolist())
+    features, view = track_mean(space.apply(raw), quality), track_mean(side_on(repetitions)[:, None], quality)
+    placed = fda.offsets(features[None], view, fda.conventions([tracker]))
+    toward, away = sorted(np.argsort(fda.scores(placed)[0])[-2:].tolist())
 
-    weights = space.expand(fda.direction(toward, away, np.isnan(features)))
-    midpoint = space.expand(fda.mean + (fda.class_means[toward] + fda.class_means[away]) / 2)
+    # A row for each view.
+    mean, class_means = fda.mean[placed.conventions[0]], fda.class_means[placed.conventions[0]]
+    difference = placed.shares.T * (class_means[:, toward] - class_means[:, away])
+    weights = space.expand(np.einsum("vd,vde->ve", difference, fda.marginal_precision(np.isnan(features))))
+    midpoint = space.expand(mean + (class_means[:, toward] + class_means[:, away]) / 2)
     offsets = track_mean(space.standardise(raw), quality) - midpoint
     units = np.where(space.units > 0, space.units, 1)  # back to lengths, which can be added
-    shares = _share_out(model.feature_set.features, weights / units, offsets * units)
+    shares = _share_out(model.feature_set.features, (weights / units).T, (offsets * units).T)
     return Attributions(classifier.classes[toward], classifier.classes[away], *shares)
 
 
@@ -65,11 +72,11 @@ def _share_out(
     groups: dict[tuple[str, tuple[str, ...]], Floats] = {}
     for feature, weight, offset in zip(features, weights, offsets, strict=True):
         if feature.curve is None:
-            add(feature.parts, COLUMNS + aspects.index(feature.aspect), weight * offset)
+            add(feature.parts, COLUMNS + aspects.index(feature.aspect), weight @ offset)
         else:
-            curves = groups.setdefault((feature.group, feature.parts), np.zeros((2, COLUMNS)))
-            curves += np.outer([weight, offset], feature.curve)
+            curves = groups.setdefault((feature.group, feature.parts), np.zeros((2, len(weight), COLUMNS)))
+            curves += np.multiply.outer([weight, offset], feature.curve)
     for (_, owners), curves in groups.items():
-        add(owners, slice(COLUMNS), curves[0] * curves[1])
+        add(owners, slice(COLUMNS), np.sum(curves[0] * curves[1], axis=0))
     cells[filled == 0] = np.nan
     return parts, cells[:, :COLUMNS], aspects, cells[:, COLUMNS:]

@@ -85,8 +85,9 @@ def model_tables(model: Model) -> list[Table]:
     classifier = model.classifier
     if classifier is None:
         raise InputError(f"{model.name} has no classifier, so it has no weights to export")
-    space = classifier.space
-    directions = space.expand(np.vstack([classifier.fda.weights, classifier.pca.axes]))
+    space, weights = classifier.space, classifier.fda.weights[0]
+    by_view = weights if len(weights) > 1 else weights[:0]
+    directions = space.expand(np.vstack([weights.mean(axis=0), classifier.pca.looks, *by_view]))
     columns: dict[str, Sequence[Any]] = {
         "feature": [feature.name for feature in model.feature_set.features],
         "centre": space.centre.tolist(),
@@ -94,7 +95,8 @@ def model_tables(model: Model) -> list[Table]:
     if space.inverse_scale is not None:
         columns["inverse_scale"] = space.inverse_scale.tolist()
     names = [f"fda.{label}" for label in model.classes]
-    names += (f"eigenstyle{index + 1}" for index in range(len(classifier.pca.axes)))
+    names += (f"eigenstyle{index + 1}" for index in range(len(classifier.pca.looks)))
+    names += (f"fda.{label}.view{view + 1}" for view in range(len(by_view)) for label in model.classes)
     return [Table("weights", columns, names, directions.T)]
 
 

@@ -11,7 +11,6 @@ from streamstyle.errors import InputError
 from streamstyle.explanation import drawing as d
 from streamstyle.explanation.wording import CAVEAT
 from streamstyle.features.matrices import MATRICES, split_matrices
-from streamstyle.features.residuals import RESIDUALS, as_paths
 from streamstyle.learning.observations import Observations, aligning_engine, main_repetitions, summarise
 from streamstyle.model.model import Model, Styles
 from streamstyle.pose.cameras import View
@@ -85,7 +84,7 @@ def plot_mean_motions(model: Model, styles: Styles) -> Html:
 
 
 def plot_matrix_eigenstyles(model: Model, classifier: Classifier) -> Html:
-    styles = classifier.space.expand(classifier.pca.axes[:EIGENSTYLES])
+    styles = classifier.space.expand(classifier.pca.looks[:EIGENSTYLES])
     pairs = [split_matrices(style[model.feature_set.columns[MATRICES.name]]) for style in styles]
     titles = [f"Eigenstyle {index + 1}" for index in range(len(pairs))]
     caption = "The first eigenstyles: the directions in which tracks' TDM and PDM differ most."
@@ -94,13 +93,16 @@ def plot_matrix_eigenstyles(model: Model, classifier: Classifier) -> Html:
 
 def _as_motion(style: Floats, model: Model, classifier: Classifier) -> Floats:
     """(13, TERMS, 3): the change of path that a direction among the features stands for."""
-    lengths = (style * classifier.space.units)[model.feature_set.columns[RESIDUALS.name]]
-    motion = as_paths(lengths, model.reference)
+    lengths, columns = style * classifier.space.units, model.feature_set.columns
+    drawable = [
+        (family.as_paths, columns[family.name]) for family in model.feature_set.families if family.as_paths
+    ]
+    motion: Floats = np.sum([as_paths(lengths[own], model.reference) for as_paths, own in drawable], axis=0)
     return motion * VISIBLE_SHIFT / (np.linalg.norm(motion, axis=(1, 2)).max() or 1)
 
 
 def plot_motion_eigenstyles(model: Model, classifier: Classifier) -> Html:
-    reference, styles = model.reference, classifier.space.expand(classifier.pca.axes[:EIGENSTYLES])
+    reference, styles = model.reference, classifier.space.expand(classifier.pca.looks[:EIGENSTYLES])
     owners = np.array([feature.parts[0].replace("_", " ") for feature in model.feature_set.features])
     names, shape = list(dict.fromkeys(owners.tolist())), reference.coefficients
     shares = styles**2 @ (owners[:, None] == np.array(names))
@@ -139,7 +141,7 @@ def plot_points(classifier: Classifier) -> Html:
         axes.set(xlabel="eigenstyle 1", ylabel="eigenstyle 2")
         axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
 
-    caption = f"The k-NN's {len(classifier.pca.points)} points, in two of its {len(classifier.pca.axes)} dimensions."
+    caption = f"The k-NN's {len(classifier.pca.points)} points, in two of its {len(classifier.pca.looks)} dimensions."
     return plot(draw, caption, (d.WIDE, 3.6))
 
 
@@ -178,19 +180,22 @@ def margins(scores: Floats) -> Floats:
 
 def score_clips(model: Model, classifier: Classifier, clips: Labelled) -> tuple[Floats, Integers]:
     """Fisher's scores and the class of each clip's longest track, where the action is found."""
-    engine, takes, labels = aligning_engine(model), [], []
+    engine, takes, labels, trackers = aligning_engine(model), [], [], []
     for label, clip in clips:
         takes.append(summarise(main_repetitions(engine, clip), model))
         labels.append(label)
-    found, _, scored = Observations.of_takes(takes, labels, model).score(classifier)
+        trackers.append(clip.tracker)
+    found, _, scored = Observations.of_takes(takes, range(len(takes)), model).score(classifier, trackers)
     if not len(found):
         raise InputError(f"the action {model.action!r} was found in none of the manifest's clips")
-    return classifier.fda.scores(scored.offsets), found
+    return scored.scores, np.array(labels)[found]
 
 
 def _projection(model: Model, classifier: Classifier, clips: Labelled | None) -> Iterator[Html]:
     if clips is None:
-        scores = classifier.fda.scores(classifier.pca.points @ classifier.pca.axes)
+        fda, points = classifier.fda, classifier.pca.points @ classifier.pca.looks
+        weights = fda.weights[0].mean(axis=0)
+        scores = points @ weights.T - np.sum(weights * fda.class_means[0].mean(axis=0), axis=1) / 2
         labels = classifier.pca.point_classes
         caption = "The model's stored points on Fisher's direction. The line is the threshold."
         note = (
@@ -235,8 +240,10 @@ def _model_parts(model: Model, clips: Labelled | None) -> Iterator[Html]:
     yield section(
         "Eigenstyles",
         plot_matrix_eigenstyles(model, classifier) if MATRICES.name in model.features else "",
-        plot_motion_eigenstyles(model, classifier) if RESIDUALS.name in model.features else "",
-        plot_points(classifier) if len(classifier.pca.axes) > 1 else "",
+        plot_motion_eigenstyles(model, classifier)
+        if any(family.as_paths for family in model.feature_set.families)
+        else "",
+        plot_points(classifier) if len(classifier.pca.looks) > 1 else "",
     )
     yield section("FDA projection", *_projection(model, classifier, clips))
 

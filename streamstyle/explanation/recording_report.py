@@ -64,7 +64,9 @@ def _match_parts(match: Match) -> Iterator[Html]:
         return
     yield plots.plot_overlay(match, window)
     if model.classifier and match.repetitions:
-        shares = attribute(model, model.classifier, match.records)
+        shares = attribute(
+            model, model.classifier, match.records, match.snapshot.tracker if match.snapshot else None
+        )
         yield paragraph(_in_words(shares))
         yield plots.plot_attributions(shares, model.classes)
     elif match.repetitions:

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from streamstyle.features.bones import BONES
 from streamstyle.features.circumstances import DURATION, VIEW
 from streamstyle.features.family import Extractor, Feature
 from streamstyle.features.matrices import MATRICES
@@ -13,7 +14,7 @@ from streamstyle.pose.joints import Floats
 from streamstyle.reference import Reference
 from streamstyle.repetitions.repetition import Repetitions
 
-FAMILIES = {family.name: family for family in (RESIDUALS, DURATION, VIEW, MATRICES)}
+FAMILIES = {family.name: family for family in (BONES, RESIDUALS, DURATION, VIEW, MATRICES)}
 
 
 class FeatureSet:
@@ -27,6 +28,11 @@ class FeatureSet:
             start = len(self.features)
             self.features += family.describe(reference)
             self.columns[family.name] = slice(start, len(self.features))
+
+    @property
+    def tracker_errors(self) -> Floats:
+        sizes = [own.stop - own.start for own in self.columns.values()]
+        return np.repeat([family.tracker_error for family in self.families], sizes)
 
     @cached_property
     def _extractors(self) -> list[Extractor]:

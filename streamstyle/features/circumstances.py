@@ -32,7 +32,14 @@ def view_terms(repetitions: Repetitions) -> Floats:
     return terms
 
 
-DURATION = Family("duration", lambda _: [Feature("log_seconds", ("duration",))], lambda _: log_seconds, False)
+def side_on(repetitions: Repetitions) -> Floats:
+    """The first view term: 0 from the front or back, 1 from the side. It is 0 against a 2D reference."""
+    return view_terms(repetitions)[:, 0]
+
+
+DURATION = Family(
+    "duration", lambda _: [Feature("log_seconds", ("duration",))], lambda _: log_seconds, needs_3d=False
+)
 VIEW = Family(
     "view",
     lambda _: [Feature(f"view{term + 1}", ("camera angle",)) for term in range(VIEW_TERMS)],

@@ -1,12 +1,14 @@
 """What a feature family is: a named way to turn repetitions into numbers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from streamstyle.pose.joints import Floats
-from streamstyle.reference import Reference
-from streamstyle.repetitions.repetition import Repetitions
+from streamstyle.reference import Reference, basis_at
+from streamstyle.repetitions.repetition import COLUMNS, Repetitions
 
 # Gives (repetitions, features) in float32, with NaN for what was not seen.
 Extractor = Callable[[Repetitions], Floats]
@@ -20,7 +22,7 @@ class Feature(NamedTuple):
     """
 
     name: str
-    parts: tuple[str, ...]  # the joints that it describes, or some property of the whole body
+    parts: tuple[str, ...]  # the joints or bone that it describes, or some property of the whole body
     aspect: str = "other"  # or "posture" or "range", for a feature without a curve
     curve: Floats | None = None
     group: str = ""
@@ -33,5 +35,24 @@ class Family:
     name: str
     describe: Callable[[Reference], list[Feature]]
     extractor: Callable[[Reference], Extractor]
+    # Gives (13, TERMS, 3): the change to every joint's path that one row of its features stands for.
+    as_paths: Callable[[Floats, Reference], Floats] | None = None
     needs_3d: bool = True
-    tracker_error: float = 0.0  # by which two video trackers' values differ on one walk
+    tracker_error: float = 0.0  # by which another tracker's value may be off
+
+
+def path_features(parts: Sequence[str], reference: Reference) -> list[Feature]:
+    """For each part, its path's TERMS coefficients and then two amplitudes, each on three axes."""
+    waves = ("cos1", "sin1", "cos2", "sin2") if reference.cyclic else ("cos1", "cos2", "cos3", "cos4")
+    curves = basis_at((np.arange(COLUMNS) + 0.5) / COLUMNS, reference.cyclic).T[1:] * np.sqrt(2 / COLUMNS)
+    rows = [
+        ("mean", "posture", None),
+        *((wave, "", curve) for wave, curve in zip(waves, curves, strict=True)),
+    ]
+    rows += [("amplitude1", "range", None), ("amplitude2", "range", None)]
+    return [
+        Feature(f"{part}.{row}.{axis}", (part,), aspect, curve, f"{part}.{axis}")
+        for part in parts
+        for row, aspect, curve in rows
+        for axis in ("lateral", "vertical", "forward")
+    ]

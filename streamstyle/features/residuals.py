@@ -1,4 +1,4 @@
-"""How each joint's path differs from the reference's, in the body's own axes.
+"""How each joint's path differs from the reference's, in the body's own axes. Format 1 models use it.
 
 The 2D residual is lifted back through the fitted camera, so it is zero along the line of sight and one
 classifier serves every view. Each joint gives TERMS x 3 residuals, then 2 x 3 amplitudes (of each harmonic,
@@ -11,13 +11,12 @@ import math
 import numpy as np
 
 from streamstyle.compiled import entry, inline
-from streamstyle.features.family import Extractor, Family, Feature
+from streamstyle.features.family import Extractor, Family, Feature, path_features
 from streamstyle.pose.joints import JOINT_NAMES, JOINTS, OPPOSITE, Floats, Integers
-from streamstyle.reference import TERMS, Reference, basis_at
-from streamstyle.repetitions.repetition import COLUMNS, Fit, Repetitions
+from streamstyle.reference import TERMS, Reference
+from streamstyle.repetitions.repetition import Fit, Repetitions
 
 ROWS = TERMS + 2
-AXES = ("lateral", "vertical", "forward")
 
 
 def described_joints(reference: Reference) -> Integers:
@@ -25,22 +24,10 @@ def described_joints(reference: Reference) -> Integers:
 
 
 def describe(reference: Reference) -> list[Feature]:
-    waves = ("cos1", "sin1", "cos2", "sin2") if reference.cyclic else ("cos1", "cos2", "cos3", "cos4")
-    curves = basis_at((np.arange(COLUMNS) + 0.5) / COLUMNS, reference.cyclic).T[1:] * np.sqrt(2 / COLUMNS)
-    rows = [
-        ("mean", "posture", None),
-        *((wave, "", curve) for wave, curve in zip(waves, curves, strict=True)),
-    ]
-    rows += [("amplitude1", "range", None), ("amplitude2", "range", None)]
     joints = [JOINT_NAMES[joint] for joint in described_joints(reference)]
     if reference.symmetric:
         joints = [f"{joint[5:]}s" if joint.startswith("left_") else joint for joint in joints]
-    return [
-        Feature(f"{joint}.{row}.{axis}", (joint,), aspect, curve, f"{joint}.{axis}")
-        for joint in joints
-        for row, aspect, curve in rows
-        for axis in AXES
-    ]
+    return path_features(joints, reference)
 
 
 @inline
@@ -81,7 +68,6 @@ def extractor(reference: Reference) -> Extractor:
 
 
 def as_paths(features: Floats, reference: Reference) -> Floats:
-    """(13, TERMS, 3): the change to every joint's path that one row of these features stands for."""
     joints, paths = described_joints(reference), np.zeros((JOINTS, TERMS, 3))
     blocks = features.reshape(len(joints), ROWS, 3)[:, :TERMS]
     if reference.symmetric:
@@ -90,4 +76,4 @@ def as_paths(features: Floats, reference: Reference) -> Floats:
     return paths
 
 
-RESIDUALS = Family("residuals", describe, extractor, tracker_error=0.003)
+RESIDUALS = Family("residuals", describe, extractor, as_paths, tracker_error=0.003)

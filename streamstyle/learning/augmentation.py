@@ -30,14 +30,6 @@ class TrackerRange:
 
 
 OTHER_TRACKERS = TrackerRange()
-# Training also covers a nose for a head, and trackers that smooth or fall short.
-TRAINING_TRACKERS = TrackerRange(
-    head_lower=(-0.03, 0.15),
-    hip_width=(0.7, 2.0),
-    shoulder_width=(0.85, 1.35),
-    smoothing=(0.0, 0.05),
-    reach=(0.85, 1.15),
-)
 
 
 def as_another_tracker(clip: Clip, rng: np.random.Generator, ranges: TrackerRange = OTHER_TRACKERS) -> Clip:
@@ -83,11 +75,9 @@ def with_noise(clip: Clip, rng: np.random.Generator, share: float = NOISE) -> Cl
     return replace(clip, joints=clip.joints + noise)
 
 
-def training_view(clip: Clip, camera: int, cameras: int, altered: bool, rng: np.random.Generator) -> Clip:
+def training_view(clip: Clip, camera: int, cameras: int, rng: np.random.Generator) -> Clip:
     """A 3D clip from one of several cameras spread around it; a 2D clip as it is."""
     if not clip.is_3d:
         return clip
-    if altered:
-        clip = as_another_tracker(clip, rng, TRAINING_TRACKERS)
     view = replace(View.random(rng), azimuth=360 * (camera + rng.uniform()) / cameras)
     return with_noise(film(clip, view), rng)

@@ -10,22 +10,27 @@ strange the site was and, given labels, by how poorly they are predicted. It is 
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from statistics import mode
 from typing import Any
 
 import numpy as np
 from scipy.special import softmax
 
-from streamstyle.classifiers.classifier import Classifier
+from streamstyle.classifiers.classifier import Classifier, Scored
+from streamstyle.classifiers.evidence import Evidence
+from streamstyle.classifiers.fda import Discriminant
 from streamstyle.errors import InputError
 from streamstyle.learning.examples import Example, Progress, no_progress
-from streamstyle.learning.fitting import assign_folds
+from streamstyle.learning.fitting import assign_folds, numbered
 from streamstyle.learning.observations import Observations, aligning_engine, observe, summarise
 from streamstyle.messages import Frame
 from streamstyle.model.model import Model
 from streamstyle.pose.joints import Floats, Integers
+from streamstyle.pose.skeletons import tracker_of
 
 MIN_PEOPLE = 10  # the mean of fewer is about as far off as another tracker is
 MIN_CLASS_PEOPLE = 3
+MIN_VIEW_SHARE = 0.15
 CHECK_FOLDS = 10
 GAIN_FACTORS = np.linspace(0, 2, 81)
 GAIN_DOUBT = 0.4  # the standard deviation of the factor, before labels are seen
@@ -40,7 +45,11 @@ class Site:
 
     observations: Observations
     people: Integers
+    tracker: str | None
     labels: Integers | None = None
+
+    def score(self, classifier: Classifier) -> tuple[Integers, Evidence, Scored]:
+        return self.observations.score(classifier, [self.tracker] * len(self.people))
 
     def of(self, examples: Integers) -> "Site":
         return replace(self, observations=self.observations.of(examples))
@@ -60,15 +69,16 @@ def site_of_examples(
 ) -> Site:
     """The main track of each clip. 3D clips are filmed from all round."""
     labels = class_numbers(examples, model) if labelled else None
-    observations = observe(examples, model, other_trackers=False, progress=progress)
+    tracker = mode([example.clip.tracker for example in examples] or [None])
     return Site(
-        observations, np.unique([example.person for example in examples], return_inverse=True)[1], labels
+        observe(examples, model, progress=progress), numbered([e.person for e in examples]), tracker, labels
     )
 
 
 def site_of_streams(frames: Iterable[tuple[str, Frame]], model: Model) -> Site:
     """Every track in which the action is found, each taken for a different person."""
     engine, tracks = aligning_engine(model), dict[tuple[str, str], Any]()
+    tracker = None
 
     def collect() -> None:
         for key, repetitions in engine.take_repetitions().items():
@@ -77,6 +87,8 @@ def site_of_streams(frames: Iterable[tuple[str, Frame]], model: Model) -> Site:
 
     for count, (source, frame) in enumerate(frames, 1):
         engine.push(source, frame)
+        if not tracks and frame.joints:
+            tracker = tracker_of(frame.skeleton, frame.tracker)
         if count % BATCH_FRAMES == 0:
             engine.flush()
             collect()
@@ -84,7 +96,9 @@ def site_of_streams(frames: Iterable[tuple[str, Frame]], model: Model) -> Site:
                 break
     engine.close()
     collect()
-    return Site(Observations.of_takes([*tracks.values()], range(len(tracks)), model), np.arange(len(tracks)))
+    return Site(
+        Observations.of_takes([*tracks.values()], range(len(tracks)), model), np.arange(len(tracks)), tracker
+    )
 
 
 def classifier_of(model: Model) -> Classifier:
@@ -128,17 +142,19 @@ def take_weights(
     return weights / weights.sum(), people
 
 
-def estimate_shift(classifier: Classifier, offsets: Floats, weights: Floats, people: Integers) -> Floats:
+def estimate_shift(
+    fda: Discriminant, view: int, offsets: Floats, weights: Floats, people: Integers
+) -> Floats:
     """The mean of `offsets` (takes, D), shrunk. The discriminant's few directions are shrunk apart from the
     rest, since chance in the mix of classes adds noise only there."""
     mean = weights @ offsets
     errors = np.zeros((people.max() + 1, len(mean)))
     np.add.at(errors, people, weights[:, None] * (offsets - mean))
     # In whitened features the classes differ along `axes`, and noise is alike in all other directions.
-    root = np.linalg.cholesky(classifier.fda.precision.astype(float))
+    root = np.linalg.cholesky(fda.precision[view].astype(float))
     mean, errors = mean @ root, errors @ root * np.sqrt(len(errors) / (len(errors) - 1))
-    axes = np.linalg.svd(classifier.fda.class_means @ root, full_matrices=False)[2][
-        : len(classifier.classes) - 1
+    axes = np.linalg.svd(fda.class_means[0, view] @ root, full_matrices=False)[2][
+        : fda.class_means.shape[2] - 1
     ]
     along, errors_along = mean @ axes.T @ axes, errors @ axes.T @ axes
     shift = np.zeros_like(mean)
@@ -161,23 +177,44 @@ def gain_factor(
 def calibrate(model: Model, site: Site, mix: Mapping[str, float] | None = None) -> Model:
     """`model` adapted to the site. Without labels it needs `mix`, the share of each class among the people."""
     classifier = classifier_of(model)
-    examples, evidence, before = site.observations.score(classifier)
+    examples, evidence, before = site.score(classifier)
     weights, people = take_weights(site, examples, evidence.repetitions, classifier.classes)
-    expected: Floats
+    own, fda = before.offsets.conventions[:1], classifier.fda
+    fda = replace(fda, trackers=(), mean=fda.mean[own], class_means=fda.class_means[own])
     if site.labels is None:
-        expected = mix_shares(mix or {}, classifier.classes) @ classifier.fda.class_means
+        shares = mix_shares(mix or {}, classifier.classes)[None]
     else:
-        expected = classifier.fda.class_means[site.labels[examples]]
-    shift = estimate_shift(classifier, before.offsets - expected, weights, people)
+        shares = np.eye(len(classifier.classes))[site.labels[examples]]
+    # A view at which few people were seen takes the shift of those at which many were.
+    by_view = weights * before.offsets.shares.T
+    seen = np.flatnonzero(by_view.sum(axis=1) >= MIN_VIEW_SHARE).tolist()
+    shifts = [
+        estimate_shift(
+            fda,
+            view,
+            before.offsets.values[:, view] - shares @ fda.class_means[0, view],
+            by_view[view] / by_view[view].sum(),
+            people,
+        )
+        for view in seen
+    ]
+    nearest = np.abs(np.arange(len(by_view))[:, None] - seen).argmin(axis=1)
     shifted = replace(
-        classifier, fda=replace(classifier.fda, mean=(classifier.fda.mean + shift).astype(np.float32))
+        classifier, fda=replace(fda, mean=(fda.mean + np.array(shifts)[nearest]).astype(np.float32))
     )
 
     factor = float(np.sqrt(weights @ before.trust))
     if site.labels is not None:
-        after, labels = shifted.score(evidence), site.labels[examples]
+        after, labels = site.score(shifted)[2], site.labels[examples]
         factor = min(gain_factor(shifted, after.fda, labels, weights * (people.max() + 1), factor), 1.0)
-    confidence = replace(classifier.confidence, gain=classifier.confidence.gain * factor)
+    doubt = float(classifier.confidence.doubts(own)[0])
+    doubt /= np.sqrt(1 + doubt**2 * (people.max() + 1))
+    confidence = replace(
+        classifier.confidence,
+        gain=classifier.confidence.gain * factor,
+        doubt=float(doubt),
+        foreign_doubt=float(doubt),
+    )
     record = {
         "from": f"{model.name}@{model.hash}",
         "people": int(people.max()) + 1,
@@ -201,9 +238,7 @@ def held_out_gain(model: Model, site: Site) -> tuple[float, float] | None:
         except InputError:
             return None
         for place, judge in enumerate((model, adapted)):
-            examples, _, scored = site.observations.of(np.flatnonzero(folds == fold)).score(
-                classifier_of(judge)
-            )
+            examples, _, scored = site.of(np.flatnonzero(folds == fold)).score(classifier_of(judge))
             labels = site.labels[examples]
             right[place] += np.bincount(labels, scored.fda.argmax(axis=1) == labels, len(shown))
         shown += np.bincount(labels, minlength=len(shown))

@@ -12,6 +12,7 @@ import numpy as np
 from streamstyle.classifiers.classifier import Classifier, Scored
 from streamstyle.classifiers.evidence import Evidence, running_evidence
 from streamstyle.engine.engine import Engine
+from streamstyle.features.circumstances import side_on
 from streamstyle.learning.augmentation import training_view
 from streamstyle.learning.examples import Example, Progress, no_progress
 from streamstyle.measures import MEASURES
@@ -63,10 +64,11 @@ def main_repetitions(engine: Engine, clip: Clip) -> Repetitions:
 def summarise(repetitions: Repetitions, model: Model) -> Any:
     """A record for each repetition, with only what training needs of it."""
     features, fit = model.feature_set.extract(repetitions), repetitions["fit"]
-    kinds = [("features", "f4", features.shape[1:]), ("weight", "f4"), ("seconds", "f4")]
+    kinds = [("features", "f4", features.shape[1:]), ("weight", "f4"), ("seconds", "f4"), ("view", "f4")]
     rows = np.empty(len(features), [*kinds, ("camera", "f4", (2, 3)), ("residual", "f4", (JOINTS, TERMS, 3))])
     rows["features"], rows["camera"], rows["residual"] = features, fit["camera"], fit["residual"]
     rows["weight"], rows["seconds"] = repetitions["quality"]["weight"], repetitions["stretch"]["seconds"]
+    rows["view"] = side_on(repetitions)
     return rows
 
 
@@ -90,36 +92,37 @@ class Observations:
         """The last row of each take."""
         return np.flatnonzero(np.diff(self.take, append=-1))
 
+    def by_take(self, values: Floats) -> Floats:
+        """The sum of each take's rows."""
+        return np.diff(np.cumsum(values)[self.last], prepend=0)
+
     def of(self, examples: Sequence[int] | Integers) -> "Observations":
         kept = np.flatnonzero(np.isin(self.example, examples))
         return Observations(self.rows.take(kept), self.take[kept], self.example[kept])
 
     def evidence(self, features: Floats) -> Evidence:
         """Each take's evidence after each of its repetitions, given a row of features for each."""
-        return running_evidence(self.take, features, self.rows["weight"])
+        return running_evidence(self.take, features, self.rows["view"], self.rows["weight"])
 
-    def score(self, classifier: Classifier) -> tuple[Integers, Evidence, Scored]:
-        """Each take's example, evidence and scores, as the engine would have them after its last repetition."""
+    def score(
+        self, classifier: Classifier, trackers: Sequence[str | None]
+    ) -> tuple[Integers, Evidence, Scored]:
+        """Each take's example, evidence and scores, as the engine would have them after its last repetition.
+        `trackers` names each example's."""
         evidence = self.evidence(classifier.space.apply(self.rows["features"])).rows(self.last)
-        return self.example[self.last], evidence, classifier.score(evidence)
+        examples = self.example[self.last]
+        return examples, evidence, classifier.score(evidence, [trackers[example] for example in examples])
 
 
 def observe(
     examples: Sequence[Example],
     model: Model,
-    other_trackers: bool = True,
     seed: int = 0,
     progress: Progress = no_progress,
 ) -> Observations:
-    """Align every example to the model's reference. A 2D clip is shown once, as it is.
-
-    A 3D clip is shown through random cameras spread around it, and with `other_trackers` every second one sees its
-    joints as some other tracker would place them.
-    """
-    cameras, feature_set = MEASURES[model.measure].training_views, model.feature_set
-    tracker_error = np.zeros(len(feature_set.features))
-    for family in feature_set.families:
-        tracker_error[feature_set.columns[family.name]] = family.tracker_error
+    """Align every example to the model's reference. A 2D clip is shown once, as it is, and a 3D clip through random
+    cameras spread around it."""
+    cameras = MEASURES[model.measure].training_views
 
     def count(clip: Clip) -> int:
         extra = MIN_FILMED_SECONDS / max(float(np.ptp(clip.times)) * cameras, 1.0)
@@ -128,12 +131,7 @@ def observe(
     def show(engine: Engine, job: tuple[int, int, int]) -> Any:
         index, camera, total = job
         clip, rng = examples[index].clip, np.random.default_rng([seed, index, camera])
-        altered = clip.is_3d and other_trackers and (camera + index) % 2 == 1
-        rows = summarise(main_repetitions(engine, training_view(clip, camera, total, altered, rng)), model)
-        if altered:
-            # Symmetry makes some features zero for everyone.
-            rows["features"] += rng.normal(0, tracker_error) * (rows["features"] != 0)
-        return rows
+        return summarise(main_repetitions(engine, training_view(clip, camera, total, rng)), model)
 
     counts = [count(example.clip) for example in examples]
     jobs = [(index, camera, total) for index, total in enumerate(counts) for camera in range(total)]

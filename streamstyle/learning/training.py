@@ -3,15 +3,16 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
 from streamstyle.errors import InputError
 from streamstyle.learning.examples import Example, Progress, no_progress, plain
-from streamstyle.learning.fitting import check_classes, fit_classifier, fit_styles
+from streamstyle.learning.fitting import Trainer, check_classes, fit_styles
 from streamstyle.learning.observations import Observations, observe
 from streamstyle.model.checks import check_model
-from streamstyle.model.file import bundled_names, load_model
+from streamstyle.model.file import DEFAULT_FIRST, bundled_names, load_model
 from streamstyle.model.model import Model
 from streamstyle.reference import Reference
 
@@ -50,13 +51,21 @@ def observe_for_training(
     return observations
 
 
+@cache
+def borrowed_doubt() -> float:
+    """How far the threshold of a model from one site is off at another, as measured on the bundled model's sites."""
+    return float(load_model(DEFAULT_FIRST).card.get("one_site_doubt", 0))
+
+
 def fit_model(model: Model, observations: Observations, examples: Sequence[Example], seed: int = 0) -> Model:
     """`model` with a classifier for the examples that `observations` covers."""
-    classifier = fit_classifier(observations, examples, seed=seed)
-    styles = fit_styles(observations, examples, model.reference) if model.reference.is_3d else None
+    trainer = Trainer(model, observations, examples, seed)
+    classifier = trainer.fit(borrowed_doubt())
+    styles = fit_styles(model, observations, trainer.origins) if model.reference.is_3d else None
     used = [examples[index] for index in np.unique(observations.example)]
     people = Counter(label for label, _ in {(example.label, example.person) for example in used})
     card = {**model.card, "clips": len(used), "people": dict(sorted(people.items()))}
+    card["sites"] = len({example.site for example in used})
     return replace(model, classifier=classifier, styles=styles, card=card)
 
 

@@ -104,7 +104,7 @@ RESECTION = Measure(
     name="resection",
     make_table=make_table,
     cost_row=cost_row,
-    features=("residuals", "duration", "view"),
+    features=("bones", "duration"),
     needs_3d=True,
     emphasis=4.0,  # so that a person's build does not steer the alignment
 )

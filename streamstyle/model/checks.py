@@ -77,20 +77,22 @@ def check_classifier(classifier: Classifier, raw: int) -> None:
         (space.axes is None) != (space.inverse_scale is None), "its features are both scaled and projected"
     )
     features, (points, styles) = space.size, pca.points.shape
+    conventions, views = 1 + len(fda.trackers), len(fda.precision)
     shapes = {
         "centre": (space.centre, (raw,)),
         "inverse_scale": (space.inverse_scale, (raw,)),
         "axes": (space.axes, (features, raw)),
-        "mean": (fda.mean, (features,)),
-        "class_means": (fda.class_means, (classes, features)),
-        "precision": (fda.precision, (features, features)),
-        "eigenstyles": (pca.axes, (styles, features)),
+        "mean": (fda.mean, (conventions, views, features)),
+        "class_means": (fda.class_means, (conventions, views, classes, features)),
+        "precision": (fda.precision, (views, features, features)),
+        "eigenstyles": (pca.axes, (views, styles, features)),
+        "looks": (pca.looks, (styles, features)),
         "point_classes": (pca.point_classes, (points,)),
     }
     wrong = [name for name, (array, shape) in shapes.items() if array is not None and array.shape != shape]
     require(not wrong, f"arrays of the wrong shape: {', '.join(wrong)}")
-    within = 0 < styles <= features <= MAX_FEATURES and 0 < points <= MAX_POINTS
-    require(within, "it has too many or no features, eigenstyles or points")
+    within = 0 < styles <= features <= MAX_FEATURES and 0 < points <= MAX_POINTS and views > 0
+    require(within, "it has too many or no features, views, eigenstyles or points")
     require(np.isin(pca.point_classes, range(classes)).all(), "a point belongs to no class")
     try:
         np.linalg.cholesky(fda.precision, upper=True)

@@ -4,7 +4,8 @@ from typing import Any
 
 
 def from_format_1(model: dict[str, Any]) -> None:
-    """Format 1 took its features from its measure, and kept the classifier's arrays side by side."""
+    """Format 1 took its features from its measure, and kept the classifier's arrays side by side. It had one view
+    and one convention, and no doubt about a site."""
     model["features"] = ["matrices"] if model["measure"] == "homology" else ["residuals", "duration", "view"]
     if (old := model["classifier"]) is None:
         return
@@ -13,8 +14,18 @@ def from_format_1(model: dict[str, Any]) -> None:
     model["classifier"] = {
         "classes": old["classes"],
         "space": {"centre": old["centre"], transform: old["transform"]},
-        "fda": {name: old[name] for name in ("mean", "class_means", "precision")},
-        "pca": {"axes": old["eigenstyles"], "points": old["points"], "point_classes": old["point_classes"]},
+        "fda": {
+            "trackers": [],
+            "mean": old["mean"][None, None],
+            "class_means": old["class_means"][None, None],
+            "precision": old["precision"][None],
+        },
+        "pca": {
+            "axes": old["eigenstyles"][None],
+            "looks": old["eigenstyles"],
+            "points": old["points"],
+            "point_classes": old["point_classes"],
+        },
         "confidence": dict(zip(settings, old["calibration"], strict=True)),
     }
 

@@ -8,7 +8,7 @@ from streamstyle.pose.clip import Clip
 from streamstyle.reference import basis_at
 
 STANDING_LENGTH = 1.3  # metres from shoulder to ankle, which is a reference's unit
-TYPICALITY = (1.1, 1.4)  # times the class mean's distance from the midpoint of the classes
+TYPICALITY = (1.5, 1.9)  # times the class mean's distance from the midpoint of the classes
 BUILD = 0.004  # metres by which one walker's joints differ from another's
 JITTER = 0.003
 

@@ -17,6 +17,7 @@ from streamstyle.model.file import load_model
 from streamstyle.pose.cameras import View, film
 from streamstyle.pose.joints import HEAD, JOINT_NAMES
 
+TILT = 8
 EVEN = {"female": 0.5, "male": 0.5}
 
 
@@ -27,7 +28,7 @@ def tilted(walking, crowd):
 
     def make(people, first=0):
         examples = crowd(people, first=first)
-        moved = [replace(e.clip, joints=e.clip.joints + 2.5 * (man - woman)) for e in examples]
+        moved = [replace(e.clip, joints=e.clip.joints + TILT * (man - woman)) for e in examples]
         return [replace(e, clip=film(clip, View(30, 10))) for e, clip in zip(examples, moved, strict=True)]
 
     return make
@@ -67,18 +68,18 @@ def test_labels_that_the_model_cannot_predict_take_its_confidence_away(walking, 
 
 def test_a_shift_that_chance_explains_is_mostly_ignored(walking):
     rng, classifier = np.random.default_rng(0), walking.classifier
-    spread = np.linalg.cholesky(np.linalg.inv(classifier.fda.precision.astype(float)))
+    spread = np.linalg.cholesky(np.linalg.inv(classifier.fda.precision[0].astype(float)))
     offsets, weights, people = (
         rng.normal(size=(30, len(spread))) @ spread.T,
         np.full(30, 1 / 30),
         np.arange(30),
     )
     assert (
-        np.linalg.norm(estimate_shift(classifier, offsets, weights, people))
+        np.linalg.norm(estimate_shift(classifier.fda, 0, offsets, weights, people))
         < np.linalg.norm(weights @ offsets) / 2
     )
-    assert estimate_shift(classifier, offsets + 0.5, weights, people) == pytest.approx(
-        weights @ offsets + 0.5, abs=0.05
+    assert estimate_shift(classifier.fda, 0, offsets + 2, weights, people) == pytest.approx(
+        weights @ offsets + 2, abs=0.05
     )
 
 
@@ -89,7 +90,7 @@ def test_a_site_without_heads_is_centred_under_either_measure(tilted, name):
         example.clip.joints[:, HEAD] = np.nan
     site = site_of_examples(examples, model)
     before, after = (
-        site.observations.score(own.classifier)[2].offsets.mean(axis=0)
+        site.score(own.classifier)[2].offsets.values.mean(axis=(0, 1))
         for own in (model, calibrate(model, site))
     )
     assert np.linalg.norm(after) < np.linalg.norm(before) / 5

@@ -73,7 +73,8 @@ def test_true_labels_are_learned_and_shuffled_ones_are_not(crowd, bare):
     examples = crowd(30, seconds=5) * 2
     assert cross_validate(examples, bare, Settings(draws=2)).overall.balanced_accuracy > 0.8
     shuffled = [
-        cross_validate(examples, bare, Settings(3, 1, seed, shuffled=True)).overall for seed in range(3)
+        cross_validate(examples, bare, Settings(folds=3, draws=1, seed=seed, shuffled=True)).overall
+        for seed in range(3)
     ]
     assert np.mean([own.balanced_accuracy for own in shuffled]) == pytest.approx(0.5, abs=0.13)
 
@@ -82,14 +83,17 @@ def test_true_labels_are_learned_and_shuffled_ones_are_not(crowd, bare):
 def test_scoring_observations_gives_what_the_engine_publishes(crowd, name):
     model, examples = load_model(name), crowd(4)
     examples[0].clip.joints[:, HEAD] = np.nan
-    *_, scored = paper.Aligned.of(model, examples, None, draws=1).testing.score(model.classifier)
+    *_, scored = paper.Aligned.of(model, examples, None, draws=1).testing.score(model.classifier, [None] * 4)
     trials = run_trials(examples, [[model]], np.zeros(4, int), draws=1)[BENCHMARK.name]
     assert np.allclose(scored.fda, [list(trial.answer.fda.values()) for trial in trials], atol=1e-5)
     assert np.allclose(scored.pca, [list(trial.answer.pca.values()) for trial in trials], atol=1e-5)
 
 
 def test_the_papers_fda_on_the_folds_is_the_benchmarks(crowd, bare):
-    found = cross_validate(crowd(12, seconds=5), bare, Settings(paper=True, repeats=3))
+    examples, rng = crowd(12, seconds=5), np.random.default_rng(0)
+    for example in examples:  # so that the methods differ
+        example.clip.joints[:] += rng.normal(0, 0.03, (13, 3))
+    found = cross_validate(examples, bare, Settings(paper=True, repeats=3))
     folds, few = found.paper
     assert folds.fda.class_rates == pytest.approx(found.overall.class_rates)
     assert len(folds.pca) == len(few.pca) == 13 and len({rates.balanced_accuracy for rates in few.pca}) > 1

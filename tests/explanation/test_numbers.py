@@ -20,7 +20,7 @@ from streamstyle.repetitions.repetition import Repetition
 
 def attributions_of(study, model, clip):
     trace = study(model, clip).traces[0]
-    return attribute(model, model.classifier, trace.matches[0].records), trace.final
+    return attribute(model, model.classifier, trace.matches[0].records, None), trace.final
 
 
 @pytest.mark.parametrize(
@@ -34,7 +34,14 @@ def attributions_of(study, model, clip):
 )
 def test_the_attributions_add_up_to_the_published_probability(study, walking, name, seconds, hidden):
     model = load_model(name)
-    plain = replace(model.classifier.confidence, gain=1.0, patience=0.0, floor=0.0, lasting_distance=1e3)
+    plain = replace(
+        model.classifier.confidence,
+        gain=1.0,
+        patience=0.0,
+        floor=0.0,
+        lasting_distance=1e3,
+        foreign_doubt=0.0,
+    )
     model = replace(model, classifier=replace(model.classifier, confidence=plain))
     clip = film(simulate_walker(walking, "male", seconds), View(45, 20))
     clip.joints[:, hidden] = np.nan
@@ -43,7 +50,9 @@ def test_the_attributions_add_up_to_the_published_probability(study, walking, na
     log_odds = np.log(final.probability["female"] / final.probability["male"])
     assert (attributions.toward, attributions.away) == ("female", "male")
     assert attributions.totals.sum() == pytest.approx(log_odds, abs=2e-3)
-    assert (abs(attributions.totals[0]) < 1e-9) == bool(hidden) or name == "walk-homology"
+    assert (abs(attributions.totals[attributions.parts.index("head")]) < 1e-9) == bool(
+        hidden
+    ) or name == "walk-homology"
 
 
 def test_a_change_to_one_joint_shows_in_that_joint(study, walking):

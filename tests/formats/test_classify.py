@@ -1,6 +1,7 @@
 import gzip
 import json
 from contextlib import closing
+from dataclasses import replace
 
 import format_writers as writers
 import numpy as np
@@ -51,11 +52,12 @@ def expected(engine, walker):
     [*((write, True) for write in FLAT_WRITERS), *((write, False) for write in SOLID_WRITERS)],
     indirect=["write"],
 )
-def test_the_same_motion_in_every_format_gives_the_same_estimate(
-    write, is_flat, path, engine, walker, expected
-):
+def test_the_same_motion_in_every_format_gives_the_same_estimate(write, is_flat, path, engine, walker):
     joints = (film(walker) if is_flat else walker).joints.astype(float)
-    (estimate,) = engine.classify(film(read_clip(path, write(path, joints))))
+    clip = read_clip(path, write(path, joints))
+    (estimate,), (expected,) = (
+        engine.classify(film(own)) for own in (clip, replace(walker, tracker=clip.tracker))
+    )
     assert (estimate.state, estimate.actions) == (expected.state, expected.actions)
     # World landmarks leave out the body's travel, and with it a little of the perspective.
     tolerance = 0.01 if write is writers.mediapipe_world else 1e-4
@@ -159,7 +161,9 @@ def test_other_real_files_get_their_true_cause(samples, command, cause):
 )
 def test_a_real_file_agrees_with_the_clip_made_from_it(samples, data, sample, clip, needs):
     pytest.importorskip(needs)
-    first, second = finals(samples / sample, data / clip)
+    first, second = finals(
+        samples / sample, data / clip, "--tracker", read_clip(samples / sample).tracker or "other"
+    )
     assert first["probability"] == pytest.approx(second["probability"], abs=0.03)
 
 

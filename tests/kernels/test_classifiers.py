@@ -12,8 +12,8 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from streamstyle.classifiers.classifier import Classifier
 from streamstyle.classifiers.evidence import MEMORY, Accumulator
-from streamstyle.classifiers.fda import Moments, fit_discriminant
-from streamstyle.classifiers.pca import Eigenstyles, balanced_points, neighbour_count, principal_axes
+from streamstyle.classifiers.fda import DataSet, pool
+from streamstyle.classifiers.pca import draw_points, fit_eigenstyles, neighbour_count
 from streamstyle.classifiers.probability import Confidence
 from streamstyle.engine.engine import Engine
 
@@ -31,10 +31,12 @@ def population(classes, features, seed=0):
 def fitted(name, classes):
     """A bundled model's features, with classifiers fitted on made-up people."""
     model = bundled(name)
-    people, labels = population(classes, len(model.classifier.fda.mean))
-    fda = fit_discriminant(Moments.of(people, np.ones(len(labels)), labels, classes), 0)
-    axes = principal_axes(people, 11)
-    pca = Eigenstyles(axes, (people - fda.mean) @ axes.T, labels)
+    people, labels = population(classes, model.classifier.space.size)
+    ones = np.ones(len(labels))
+    fda = pool([DataSet.of(("", ""), np.float32(people), ones, ones, labels, classes)]).discriminant(
+        0, 0 * people[0]
+    )
+    pca = fit_eigenstyles(people - fda.mean[0, 0], labels, np.tile(np.eye(people.shape[1]), (4, 1, 1)), 11)
     classifier = Classifier(tuple("abcde"[:classes]), model.classifier.space, fda, pca, PLAIN)
     return replace(model, classifier=classifier, styles=None), people, labels
 
@@ -89,11 +91,13 @@ def test_k_is_the_odd_number_nearest_the_root(points, k):
     assert neighbour_count(points) == k
 
 
-def test_each_stored_point_is_the_mean_of_three_people():
+def test_each_stored_point_is_the_mean_of_several_people():
     people = np.repeat(np.arange(10), 6)
-    points, classes = balanced_points(np.eye(10)[people], people % 2, people, True, np.random.default_rng(0))
-    assert np.bincount(classes).tolist() == [30, 30]
-    np.testing.assert_allclose(np.sort(points, axis=1)[:, -4:], np.tile([0, 1 / 3, 1 / 3, 1 / 3], (60, 1)))
+    points, classes = draw_points(
+        np.eye(10)[people], people % 2, people, np.ones(60), 3, np.random.default_rng(0)
+    )
+    assert np.bincount(classes).tolist() == [160, 160]
+    np.testing.assert_allclose(np.sort(points, axis=1)[:, -4:], np.tile([0, 1 / 3, 1 / 3, 1 / 3], (320, 1)))
     assert all(
         (np.flatnonzero(point) % 2 == label).all() for point, label in zip(points, classes, strict=True)
     )
@@ -105,7 +109,7 @@ def test_evidence_is_each_tracks_own_weighted_mean_and_old_repetitions_fade():
     features[::4, 0] = np.nan
     for start in range(0, 60, 7):
         rows = slice(start, start + 7)
-        evidence = accumulator.add(tracks[rows].tolist(), features[rows], weights[rows])
+        evidence = accumulator.add(tracks[rows].tolist(), features[rows], weights[rows], weights[rows])
     own = tracks == tracks[-1]
     expected = np.ma.average(np.ma.masked_invalid(features[own]), axis=0, weights=weights[own])
     assert evidence.features[-1] == pytest.approx(expected.tolist(), abs=1e-5)
@@ -113,6 +117,6 @@ def test_evidence_is_each_tracks_own_weighted_mean_and_old_repetitions_fade():
 
     accumulator.forget(int(tracks[-1]))
     long = accumulator.add(
-        [9] * 2 * MEMORY, np.repeat([[1.0] * 3, [0.0] * 3], MEMORY, 0), np.ones(2 * MEMORY)
+        [9] * 2 * MEMORY, np.repeat([[1.0] * 3, [0.0] * 3], MEMORY, 0), *np.ones((2, 2 * MEMORY))
     )
     assert long.features[[0, -1], 0] == pytest.approx([1, np.exp(-1)], abs=2e-3)

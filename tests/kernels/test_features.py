@@ -1,0 +1,58 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from motions import bundled, performed, walker
+
+from streamstyle.features import FAMILIES, FeatureSet
+from streamstyle.features.bones import BONES
+from streamstyle.learning.observations import aligning_engine, main_repetitions
+from streamstyle.pose.cameras import View, film
+from streamstyle.pose.joints import ELBOW, HEAD, KNEE, OPPOSITE, WRIST
+
+WALKING = bundled("walk-resection")
+
+
+def bones(clip, model=WALKING):
+    rows = BONES.extractor(model.reference)(main_repetitions(aligning_engine(model), clip))
+    return dict(
+        zip((feature.name for feature in BONES.describe(model.reference)), rows.mean(axis=0), strict=True)
+    )
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+@pytest.mark.parametrize("action", ["walk", "kick", "sit_down"])
+def test_every_family_gives_a_named_number_for_each_feature(name, action):
+    model = bundled(f"{action}-resection")
+    clip = walker() if action == "walk" else film(performed(action))
+    features = FeatureSet([name], model.reference)
+    rows = features.extract(main_repetitions(aligning_engine(model), clip))
+    assert rows.dtype == np.float32 and np.isfinite(rows).mean() > 0.5
+    assert rows.shape[1] == len({feature.name for feature in features.features})
+
+
+def test_the_reference_itself_has_its_own_bones():
+    reference, clip = WALKING.reference, walker()
+    found = bones(film(replace(clip, joints=reference.at(clip.times / reference.seconds)), View(50, 10, 200)))
+    shank = reference.coefficients[KNEE + 2] - reference.coefficients[KNEE]
+    assert found["shanks.mean.vertical"] == pytest.approx(shank[0, 1], abs=0.005)
+    assert found["shanks.cos1.forward"] == pytest.approx(shank[1, 2], abs=0.005)
+    assert found["shanks.amplitude1.forward"] == pytest.approx(np.hypot(*shank[1:3, 2]), abs=0.005)
+
+
+def test_a_displaced_joint_changes_only_its_own_bones():
+    clip = walker()
+    moved = clip.joints.copy()
+    moved[:, ELBOW : WRIST + 2, 1] += 8
+    before, after = bones(clip), bones(replace(clip, joints=moved))
+    assert {name.split(".")[0] for name in before if abs(before[name] - after[name]) > 0.004} == {
+        "upper_arms"
+    }
+
+
+def test_a_mirrored_walk_has_the_same_bones_and_a_hidden_head_none():
+    clip = walker()
+    mirrored = bones(replace(clip, joints=clip.joints[:, OPPOSITE] * [-1, 1] + [2000, 0]))
+    assert list(mirrored.values()) == pytest.approx(list(bones(clip).values()), abs=0.004)
+    clip.joints[:, HEAD] = np.nan
+    assert {name.split(".")[0] for name, value in bones(clip).items() if np.isnan(value)} == {"head"}
