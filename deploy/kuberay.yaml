@@ -62,6 +62,13 @@ spec:
             - name: ray
               image: *image
               envFrom: *ray-settings
+              # KubeRay's wait-gcs-ready container copies a worker's `env`, but not its `envFrom`.
+              env:
+                - &auth-mode {name: RAY_AUTH_MODE, value: token}
+                - &auth-token
+                  name: RAY_AUTH_TOKEN
+                  valueFrom:
+                    secretKeyRef: {name: streamstyle-ray-token, key: RAY_AUTH_TOKEN}
               securityContext: *container-security
               readinessProbe: *node-is-up
               livenessProbe: *node-stays-up
@@ -97,6 +104,8 @@ spec:
                   exec streamstyle serve --ray "$RAY_ADDRESS"
               envFrom: *ray-settings
               env:
+                - *auth-mode
+                - *auth-token
                 - {name: STREAMSTYLE_WORKERS, value: "4"}
                 - {name: STREAMSTYLE_WORKER_CPUS, value: "1"}
                 - {name: STREAMSTYLE_FRAMES, value: "tcp://0.0.0.0:5555"}

@@ -1,9 +1,14 @@
-"""Other streamstyle commands, run as child processes that end with their parent's block."""
+"""Other streamstyle commands, run as child processes that end with their parent's block.
+
+A child's standard input is a pipe that its parent never writes to. It closes however the parent dies, and the
+child then stops itself.
+"""
 
 import io
 import json
 import os
 import queue
+import signal
 import subprocess
 import sys
 import threading
@@ -20,8 +25,12 @@ ANY_PORT = "tcp://127.0.0.1:*"
 def child(*arguments: object, **streams: Any) -> Iterator[subprocess.Popen[str]]:
     """Run a command without the user's STREAMSTYLE_ settings, which could make it record or listen elsewhere."""
     environment = {name: value for name, value in os.environ.items() if not name.startswith("STREAMSTYLE_")}
-    command = [sys.executable, "-P", "-m", "streamstyle.services", *map(str, arguments)]
-    process = subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL, text=True, **streams)
+    command = [sys.executable, "-P", "-m", __name__, *map(str, arguments)]
+    theirs, ours = os.pipe()
+    try:
+        process = subprocess.Popen(command, env=environment, stdin=theirs, text=True, **streams)
+    finally:
+        os.close(theirs)
     try:
         yield process
     finally:
@@ -31,6 +40,7 @@ def child(*arguments: object, **streams: Any) -> Iterator[subprocess.Popen[str]]
         except subprocess.TimeoutExpired:
             process.kill()
             process.wait(STOP_SECONDS)
+        os.close(ours)
 
 
 class ServiceChild:
@@ -72,3 +82,15 @@ def service_child(
     defaults = ("--frames", ANY_PORT, "--estimates", ANY_PORT, "--log-format", "json")
     with child("serve", *defaults, *arguments, stderr=subprocess.PIPE) as process:
         yield ServiceChild(process, on_event)
+
+
+def _stop_with_parent() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
+if __name__ == "__main__":
+    from .cli import main
+
+    threading.Thread(target=_stop_with_parent, daemon=True).start()
+    main(prog_name="streamstyle")

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from itertools import chain, islice
 from pathlib import Path
 from time import monotonic, sleep
@@ -11,6 +12,7 @@ from streamstyle.formats.options import ReadOptions
 from streamstyle.formats.reading import read_streams
 from streamstyle.messages import Frame
 from streamstyle.pose.cameras import View
+from streamstyle.transport.endpoints import check_endpoint
 from streamstyle.transport.keys import ClientKeys
 from streamstyle.transport.publisher import Publisher
 
@@ -52,7 +54,7 @@ def play_files(
     view: View | None,
     speed: float,
     loop: bool,
-    endpoint: str,
+    endpoints: Sequence[str],
     keys: ClientKeys | None,
     timeout: float,
 ) -> None:
@@ -67,9 +69,22 @@ def play_files(
         if not file.exists():
             raise InputError(f"{file}: no such file")
     frames = read()
-    with Publisher(endpoint=endpoint, recorded=True, keys=keys, timeout=timeout) as publisher:
+    with ExitStack() as stack:
+        first, *others = (
+            stack.enter_context(Publisher(endpoint=endpoint, recorded=True, keys=keys, timeout=timeout))
+            for endpoint in dict.fromkeys(check_endpoint(each, bind=False) for each in endpoints)
+        )
         while True:
-            publisher.send_frames(track(frames, "Replaying"))
+            first.send_frames(track(_also_sent(frames, others) if others else frames, "Replaying"))
             if not loop:
                 break
             frames = read()
+
+
+def _also_sent(
+    frames: Iterable[tuple[str, Frame]], publishers: list[Publisher]
+) -> Iterator[tuple[str, Frame]]:
+    for source, frame in frames:
+        for publisher in publishers:
+            publisher.send_frame(frame, source)
+        yield source, frame

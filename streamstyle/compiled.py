@@ -7,10 +7,15 @@ from the stack, through `local` and `local_array`, so a kernel's signature holds
 
 import contextlib
 import hashlib
+import logging
 import math
 import os
+import pickle
 import re
-from collections.abc import Callable, Iterator
+import secrets
+import sys
+import tempfile
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, cast
@@ -19,13 +24,17 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
+from numba.core.caching import NullCache
 from numba.core.ccallback import CFunc
+from numba.core.compiler import CompileResult
 from numba.core.registry import CPUDispatcher
+from numba.core.serialize import dumps
 from numba.extending import intrinsic, typeof_impl
 from numba.np.arrayobj import populate_array
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+CHECKSUM_BYTES = 32
 _OPTIONS = {
     "_nrt": False,
     "nogil": True,
@@ -122,26 +131,76 @@ else:
 
 
 @cache
-def _source_digest(module: str) -> str:
-    """Covers every module that this one imports, since Numba misses an edit to another file."""
-    source = Path(__file__).parents[1].joinpath(*module.split(".")).with_suffix(".py")
+def _source_digest(source: Path) -> str:
+    """Covers every module of the library that this one imports, since their kernels are compiled into its own."""
     text = source.read_bytes() if source.is_file() else b""
-    imported = re.findall(r"(?m)^from (streamstyle\.\S+) import", text.decode())
-    return hashlib.sha256(text + "".join(map(_source_digest, imported)).encode()).hexdigest()[:16]
+    imported = re.findall(r"(?m)^from streamstyle\.(\S+) import", text.decode())
+    others = (Path(__file__).parent.joinpath(*module.split(".")).with_suffix(".py") for module in imported)
+    return hashlib.sha256(text + "".join(map(_source_digest, others)).encode()).hexdigest()[:16]
 
 
-def _cache_folder(function: Callable[..., Any]) -> Path:
+def _cache_root() -> Path:
     user_cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))  # noqa: PTH111
-    return Path(numba.config.CACHE_DIR or user_cache / "streamstyle", _source_digest(function.__module__))
+    return Path(numba.config.CACHE_DIR or user_cache / "streamstyle")
 
 
-@contextlib.contextmanager
-def _caching(function: Callable[..., Any]) -> Iterator[None]:
-    """Points Numba at the function's cache folder. With nowhere to write, the function is not cached."""
-    default, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_cache_folder(function))
-    with contextlib.suppress(RuntimeError):
-        yield
-    numba.config.CACHE_DIR = default
+def can_cache(folder: Path | None = None) -> bool:
+    """Whether compiled kernels can be saved."""
+    folder = folder or _cache_root()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        return False
+    return True
+
+
+@cache
+def _warn_once(message: str) -> None:
+    logging.getLogger(__name__).warning("%s", message)
+
+
+class _DiskCache(NullCache):  # type: ignore[misc]
+    """One function's machine code: a file for each signature and kind of machine, which starts with its checksum.
+
+    Numba's own cache cannot be read where it cannot be written, and a damaged file in it stops every start.
+    """
+
+    def __init__(self, function: Callable[..., Any], announces: bool = False) -> None:
+        self.announces = announces
+        self._name = function.__name__
+        self._folder = _cache_root() / _source_digest(Path(function.__code__.co_filename))
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        context.refresh()
+        with contextlib.suppress(OSError):
+            data = self._path(signature, context.codegen()).read_bytes()
+            if data[:CHECKSUM_BYTES] == hashlib.sha256(data[CHECKSUM_BYTES:]).digest():
+                return CompileResult._rebuild(context, *pickle.loads(data[CHECKSUM_BYTES:]))
+        if self.announces:
+            when = "once" if can_cache(self._folder) else "at every start"
+            _warn_once(f"Compiling kernels for this machine. This takes about a minute, {when}.")
+        return None
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        if result.library.has_dynamic_globals:
+            raise TypeError(f"{self._name} holds an address of this process, so it cannot be cached")
+        path, data = self._path(signature, result.codegen), dumps(result._reduce())
+        partial = path.with_suffix(f".{secrets.token_hex(4)}")
+        try:
+            self._folder.mkdir(parents=True, exist_ok=True)
+            partial.write_bytes(hashlib.sha256(data).digest() + data)
+            partial.replace(path)
+        except OSError as error:
+            with contextlib.suppress(OSError):
+                partial.unlink()
+            advice = "set NUMBA_CACHE_DIR to a folder that can be written"
+            _warn_once(f"Cannot save compiled kernels in {_cache_root()} ({error.strerror}): {advice}.")
+
+    def _path(self, signature: Any, codegen: Any) -> Path:
+        versions = sys.version_info[:2], numba.__version__, np.__version__
+        key = hashlib.sha256(repr((signature, codegen.magic_tuple(), versions)).encode()).hexdigest()[:16]
+        return self._folder / f"{self._name}-{key}.nbc"
 
 
 class _Kernel(CPUDispatcher):  # type: ignore[misc]
@@ -172,8 +231,7 @@ def step(function: Function) -> Function:
 def entry(function: Function) -> Function:
     """A kernel that Python calls. It is cached on disk."""
     compiled = numba.njit(no_cfunc_wrapper=True, **_OPTIONS)(function)
-    with _caching(function):
-        compiled.enable_caching()
+    compiled._cache = _DiskCache(function)
     return cast(Function, compiled)
 
 
@@ -181,8 +239,7 @@ def entry(function: Function) -> Function:
 def _compile_callback(function: Callable[..., None]) -> Any:
     records = [numba.from_dtype(kind.dtype) for kind in function.__annotations__.values() if kind]
     compiled = CFunc(function, (tuple(records), numba.void), {}, _OPTIONS)
-    with _caching(function):
-        compiled.enable_caching()
+    cast(Any, compiled)._cache = _DiskCache(function, announces=True)
     compiled.compile()
     return compiled
 
@@ -197,6 +254,6 @@ def as_python(function: Function) -> Function:
     return cast(Function, cast(Any, function).py_func)
 
 
-def is_compiled(function: Callable[..., Any]) -> bool:
-    """Whether an entry can be called without a wait for the compiler."""
-    return bool(cast(Any, function).signatures) or any(_cache_folder(function).glob("*/*.nbc"))
+def announce_compiling(function: Callable[..., Any]) -> None:
+    """Have a large entry tell the user whenever it has to be compiled."""
+    cast(Any, function)._cache.announces = True

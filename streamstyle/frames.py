@@ -53,6 +53,27 @@ def count_people(length: int, count: int) -> int:
     return people
 
 
+def check_float32(joints: bytes) -> bool:
+    """Refuses binary joints that are float64. Returns False if they hold too few numbers to tell.
+
+    Pixels or fractions in float64 are ordinary numbers when read so. Read as float32, every other value is then
+    the low half of one: zero, two or wild. No real float32 pose looks like both.
+    """
+    start = joints[: min(len(joints), 1024) // 8 * 8]
+    largest, count, ordinary_halves = 0.0, 0, 0
+    for double, half in zip(memoryview(start).cast("d"), memoryview(start).cast("f")[::2], strict=True):
+        if abs(double) > 1e6:
+            return True
+        if abs(double) > 0:
+            largest, count = max(largest, abs(double)), count + 1
+            ordinary_halves += 1e-4 < abs(half) < 1e5 and abs(half) != 2
+    if count < 6:
+        return False
+    if largest > 0.05 and ordinary_halves < 0.4 * count:
+        raise InputError("binary joints are float64: send float32, such as a Float32Array", "float64")
+    return True
+
+
 def decode_joints(frame: Frame) -> tuple[Floats, tuple[float, float]]:
     """Returns (people, the skeleton's joints, 3) of x, y and confidence as sent, and the factors by which x
     and y become pixels. The frame must have joints.

@@ -108,6 +108,7 @@ class Estimate(msgspec.Struct, frozen=True, gc=False):
     final: bool
     start: float | None = None
     calibrated: bool = False
+    shed: bool = False  # an overloaded service closed the track
 
 
 class Detail(msgspec.Struct, frozen=True, gc=False):

@@ -57,6 +57,7 @@ class BaseService(ABC, Generic[Loaded]):
         self.problems: dict[str, str] = {}  # for the status, by kind
         self.is_stopping = False
         self.recording: RecordingWriter | None = None
+        self._recording_failed = -math.inf  # the tick after which it last did
         self._calls: deque[Callable[[], None]] = deque()
         self._loading = threading.Lock()
         with ExitStack() as stack:
@@ -162,16 +163,21 @@ class BaseService(ABC, Generic[Loaded]):
         return bool(self.receiver.socket.poll(10))
 
     def record(self, frames: Batch) -> None:
-        """Append to the recording, if there is one. A failure ends the recording, but not the service."""
-        if self.recording:
-            try:
-                self.recording.write(frames)
-            except OSError as error:
-                self.problems["recording"] = f"recording has stopped: {error.strerror}"
+        """Append to the recording, if there is one. After a failure, such as a full disk, try once a second."""
+        if not self.recording or self._recording_failed == self.ticked:
+            return
+        try:
+            self.recording.write(frames)
+        except OSError as error:
+            if "recording" not in self.problems:
                 log.error(
                     "recording has stopped", extra={"file": self.recording.path, "cause": error.strerror}
                 )
-                self.recording = None
+            self.problems["recording"] = f"recording has stopped: {error.strerror}"
+            self._recording_failed = self.ticked
+        else:
+            if self.problems.pop("recording", None):
+                log.warning("recording has resumed, after a gap", extra={"file": self.recording.path})
 
     def send_status(self) -> None:
         self.status = self.describe()

@@ -1,13 +1,10 @@
-"""The socket that frames come in by, read in batches.
-
-Asking pyzmq whether a part has a successor costs more than receiving it. So parts are read as one flat run
-and told apart by their first bytes: the subscription lets through only messages that start with `pose/`, and
-no msgpack map starts so. A run that does not alternate between the two is sorted out part by part.
-"""
+"""The socket that frames come in by, its connections, and the count of the messages that are rejected."""
 
 import logging
+import math
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import compress
 from time import monotonic
 
 import zmq
@@ -15,8 +12,10 @@ import zmq
 from streamstyle.errors import InputError
 from streamstyle.limits import MAX_NAME_LENGTH, MAX_PART_BYTES
 from streamstyle.transport.keys import ServerKeys
-from streamstyle.transport.sockets import Context, Events, bind, connect, open_socket, read_parts
+from streamstyle.transport.sockets import Context, Events, bind, connect, open_socket
 from streamstyle.transport.topics import POSE
+
+from .batches import BatchReader, split_key
 
 log = logging.getLogger(__name__)
 
@@ -24,8 +23,7 @@ QUEUE = 256  # messages for each connection; times their size, it is the memory 
 MAX_READ = 128  # messages; half of a connection's queue, so that ZeroMQ refills it while they are decoded
 MAX_BATCH = 1024  # messages for one call of the engine, which has a fixed cost
 BATCH_SECONDS = 0.01  # batches shrink to take about this long, however heavy their messages
-AFTER_POSE = b"pose0"  # sorts after everything that starts with POSE
-FIRST_MAP = b"\x80"  # and no msgpack map sorts before this
+RETRY_SECONDS = 0.5  # within which ZeroMQ tries a lost tracker again, unless it has given up
 LOG_PERIOD = 10.0  # seconds, in which each source and reason is logged once
 LINES_FOR_A_REASON = 3  # in a period, so that a flood of one kind does not hide another
 MAX_CAUSE_LENGTH = 200
@@ -40,7 +38,8 @@ class Rejections:
         self._unlogged = 0
         self._period_ends = 0.0
 
-    def add(self, topic: bytes, error: Exception) -> None:
+    def add(self, key: bytes, error: Exception) -> None:
+        topic = split_key(key)[0]
         reason = error.reason if isinstance(error, InputError) else "internal"
         self.counts[reason] = self.counts.get(reason, 0) + 1
         if not self._logged:
@@ -76,7 +75,9 @@ class Receiver:
         self.is_drained = True
         self.batch_size = 1
         self._trackers: set[str] = set()
-        self._dropped: set[str] = set()
+        self._dropped: dict[str, float] = {}  # trackers that ZeroMQ has not yet tried again, and since when
+        self._closed: dict[int, float] = {}
+        self._reader = BatchReader(self.socket)
         self._events = Events(self.socket, zmq.EVENT_DISCONNECTED | zmq.EVENT_CONNECT_RETRIED)
 
     def open(self, endpoint: str | None, trackers: Iterable[str] = ()) -> None:
@@ -89,36 +90,35 @@ class Receiver:
         self._trackers |= {connect(self.socket, tracker) for tracker in trackers}
 
     def read(self, limit: int | None = None) -> tuple[list[bytes], list[bytes]]:
-        """The topics and bodies of at most `limit` messages, or of a batch, without waiting."""
-        socket, most = self.socket, 2 * min(limit or self.batch_size, MAX_READ)
-        parts = read_parts(socket, most)
-        self.is_drained = len(parts) < most
-        if not self.is_drained:
-            for _ in range(2):  # enough of a message that the batch cut short to see how it goes on
-                if socket.getsockopt(zmq.RCVMORE):
-                    parts.append(socket.recv())
-        topics, bodies = parts[::2], parts[1::2]
-        if len(topics) == len(bodies) and (
-            not parts or (min(topics) >= POSE and max(topics) < AFTER_POSE and min(bodies) >= FIRST_MAP)
-        ):
-            return topics, bodies
-        return _two_part_messages(parts, self.rejections)
+        """The keys and bodies of at most `limit` messages, or of a batch, without waiting."""
+        keys, bodies, self.is_drained = self._reader.read(min(limit or self.batch_size, MAX_READ))
+        if None not in bodies:
+            return keys, bodies
+        for key, body in zip(keys, bodies, strict=True):
+            if body is None:
+                self.rejections.add(
+                    key, InputError("a message must be two parts: a topic and a body", "parts")
+                )
+        whole = [body is not None for body in bodies]
+        return list(compress(keys, whole)), list(compress(bodies, whole))
 
     def adapt(self, messages: int, seconds: float) -> None:
         """Size the next batch by how long this many messages took."""
         fitting = int(messages * BATCH_SECONDS / max(seconds, 1e-6))
         self.batch_size = max(1, min(fitting, 2 * self.batch_size, MAX_BATCH))
 
+    def closed_at(self, connection: int) -> float:
+        """When a connection with this descriptor was last seen to close."""
+        self._read_events()
+        return self._closed.get(connection, -math.inf)
+
     def reconnect(self) -> None:
         """Connect again to trackers that ZeroMQ gave up on, after an oversize part or a failed handshake."""
-        given_up, self._dropped = self._dropped, set()
-        for event, _, endpoint in self._events:
-            if event == zmq.EVENT_CONNECT_RETRIED:
-                given_up.discard(endpoint)
-                self._dropped.discard(endpoint)
-            elif endpoint in self._trackers:
-                self._dropped.add(endpoint)
-        for endpoint in given_up:
+        self._read_events()
+        for endpoint in [
+            each for each, since in self._dropped.items() if monotonic() > since + RETRY_SECONDS
+        ]:
+            del self._dropped[endpoint]
             log.warning("redialling after an oversize part or a failed handshake", extra={"peer": endpoint})
             with suppress(zmq.ZMQError):
                 self.socket.disconnect(endpoint)
@@ -128,17 +128,11 @@ class Receiver:
         self._events.close()
         self.socket.close()
 
-
-def _two_part_messages(parts: list[bytes], rejections: Rejections) -> tuple[list[bytes], list[bytes]]:
-    """Keep the messages of two parts. Parts before the first topic end a message that was already rejected."""
-    starts = [index for index, part in enumerate(parts) if part.startswith(POSE)]
-    topics, bodies = [], []
-    for start, stop in zip(starts, [*starts[1:], len(parts)], strict=False):
-        if stop - start == 2:
-            topics.append(parts[start])
-            bodies.append(parts[start + 1])
-        else:
-            rejections.add(
-                parts[start], InputError("a message must be two parts: a topic and a body", "parts")
-            )
-    return topics, bodies
+    def _read_events(self) -> None:
+        for event, descriptor, endpoint in self._events:
+            if event == zmq.EVENT_CONNECT_RETRIED:
+                self._dropped.pop(endpoint, None)
+            else:
+                self._closed[descriptor] = monotonic()
+                if endpoint in self._trackers:
+                    self._dropped[endpoint] = monotonic()

@@ -7,13 +7,15 @@ from time import monotonic, sleep
 import msgspec
 
 from streamstyle.engine.engine import Engine
+from streamstyle.messages import Estimate
 from streamstyle.model.file import load_models
 from streamstyle.transport.status import ModelInfo, Status
 
-from .decoder import Decoder
+from .decoder import HOLD_SECONDS, Decoder
 from .lifecycle import TICK_SECONDS, BaseService
 from .receiver import BATCH_SECONDS, MAX_READ
-from .shedding import SHED, THINNED, LoadShedder
+from .shedding import LoadShedder
+from .sources import SHED, THINNED, Sources
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +28,9 @@ class Service(BaseService[Engine]):
         return Engine(load_models(self.settings.models), rate=self.settings.rate)
 
     def prepare(self, loaded: Engine) -> None:
-        self._decoder = Decoder(loaded, self.receiver.rejections)
+        self._sources = Sources(self.receiver.closed_at)
+        self._open = self._sources.by_key.values()
+        self._decoder = Decoder(loaded, self.receiver.rejections, self._sources)
         self._shedder = LoadShedder(self.began)
         self._listened = self._drained_at = self.began
         self._longest_run = 0.0  # without emptying the socket, since the last tick
@@ -37,8 +41,9 @@ class Service(BaseService[Engine]):
         """Evidence does not carry over between models, so tracks close, unless nothing has changed."""
         is_changed = loaded.model_id != self._decoder.engine.model_id
         if is_changed:
-            self._close_tracks()
-            self._decoder.engine = loaded
+            self._decoder.end_tracks(self._open)
+            self._publish()
+            loaded.names, self._decoder.engine = self._decoder.engine.names, loaded
         log.info("reloaded", extra={"model": loaded.model_id, "changed": is_changed})
         self.send_status()
 
@@ -46,18 +51,21 @@ class Service(BaseService[Engine]):
         receiver, decoder, began = self.receiver, self._decoder, monotonic()
         count = 0
         for start in range(0, receiver.batch_size, MAX_READ):
-            topics, bodies = receiver.read(receiver.batch_size - start)
-            decoder.take(topics, bodies, began)
+            keys, bodies = receiver.read(receiver.batch_size - start)
+            decoder.take(keys, bodies, began)
             count += len(bodies)
             if receiver.is_drained:
                 break
+        if decoder.held and receiver.is_drained:
+            decoder.release_held(began)
+            timeout = min(timeout, HOLD_SECONDS / 4)
         self._publish()
         now = monotonic()
         if not receiver.is_drained or now - began > BATCH_SECONDS:
             receiver.adapt(count, now - began)
-            if shed := self._shedder.after_full_batch(decoder.sources.values(), now - began, now):
+            if shed := self._shedder.after_full_batch(self._open, now - began, now):
                 decoder.end_tracks(shed)
-                self._publish()
+                self._publish(is_shedding=True)
         if now >= self.ticked + TICK_SECONDS:
             self.tick(now)
         if receiver.is_drained:
@@ -72,19 +80,25 @@ class Service(BaseService[Engine]):
 
     def tick(self, now: float) -> None:
         super().tick(now)
-        self._shedder.tick(self._decoder.sources.values(), self.busy, self._longest_run, now)
+        self._shedder.tick(self._open, self.busy, self._longest_run, now)
         self._longest_run = 0.0
-        self._decoder.close_silent(self.settings.silence)
+        self._decoder.close(self._sources.due_to_close(self.settings.silence, now))
         self._publish()
         self.send_status()
 
     def finish(self) -> None:
-        self._close_tracks()
-        self._decoder.sources.clear()
+        self._decoder.close(list(self._open))
+        self._publish()
 
     def describe(self) -> Status:
         engine, counts = self._decoder.engine, self._decoder.counts
-        modes = [source.mode for source in self._decoder.sources.values()]
+        modes = [source.mode for source in self._open]
+        thinned, shed, now = modes.count(THINNED), modes.count(SHED), monotonic()
+        problems = [*self.problems.values(), *self._sources.problems(now)]
+        if thinned or shed:
+            problems.append(
+                f"overloaded: {shed:,} sources are shed and get no estimates, and {thinned:,} are thinned"
+            )
         return Status(
             v=1,
             models=tuple(
@@ -95,13 +109,13 @@ class Service(BaseService[Engine]):
             lag=round(self._shedder.lag, 6),
             frames=msgspec.structs.replace(counts, rejected=dict(counts.rejected)),
             instance=self.instance,
-            uptime=round(monotonic() - self.began, 3),
+            uptime=round(now - self.began, 3),
             busy=round(self.busy, 3),
             estimates=self.sender.sent,
-            thinned=modes.count(THINNED),
-            set_aside=modes.count(SHED),
+            thinned=thinned,
+            set_aside=shed,
             refused_people=engine.refused_people,
-            problems=tuple(self.problems.values()),
+            problems=tuple(problems),
         )
 
     def answer_subscriptions(self) -> bool:
@@ -120,7 +134,7 @@ class Service(BaseService[Engine]):
         sender.send_snapshots(self._decoder.engine.current)
         self._listened = monotonic()
 
-    def _publish(self) -> None:
+    def _publish(self, is_shedding: bool = False) -> None:
         """Record and repeat the frames taken since the last call, and then publish their estimates."""
         engine, sender = self._decoder.engine, self.sender
         if copies := self._decoder.copies:
@@ -128,12 +142,15 @@ class Service(BaseService[Engine]):
             sender.send_frames(copies)
             copies.clear()
         if estimates := engine.flush():
-            sender.send_estimates(estimates)
+            sender.send_estimates(list(map(_as_shed, estimates)) if is_shedding else estimates)
             sender.send_details(estimates, engine.detail)
 
     def _choose_copies(self) -> None:
-        self._decoder.copies = [] if self.recording or self.sender.frame_prefixes else None
+        self._decoder.copies = [] if self.recording or self.sender.watched_frames.all else None
 
-    def _close_tracks(self) -> None:
-        self._decoder.end_tracks(self._decoder.sources.values())
-        self._publish()
+
+def _as_shed(estimate: Estimate) -> Estimate:
+    """Make a track's last estimate say that overload closed it. One that is decided has no reason to give."""
+    if not estimate.final:
+        return estimate
+    return msgspec.structs.replace(estimate, shed=True, reason=estimate.reason and "overloaded")

@@ -12,13 +12,12 @@ slow their senders down.
 import logging
 import math
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
 from statistics import median, median_high
 from typing import NamedTuple
 
-log = logging.getLogger(__name__)
+from .sources import FULL, SHED, THINNED, Source
 
-FULL, THINNED, SHED = 0, 1, 2  # a source's mode
+log = logging.getLogger(__name__)
 
 SAMPLE_SECONDS = 0.1
 MAX_LAG = 0.1  # seconds; ZeroMQ's and TCP's queues hold little more before trackers start to drop frames
@@ -34,48 +33,6 @@ TARGET_BUSY = 0.8
 PROBE_SECONDS, PROBE_SHARE = 10.0, 0.03  # this long after shedding, try that much more each second
 CLOCK_DRIFT = 0.001  # how much slower than ours a tracker's clock may run
 MAX_RECORDED_SILENCE = 30  # a slowed stream's silence counts this many times less
-MAX_GAP = 1_000_000  # a longer leap in `seq` is a new counter, not a loss
-
-
-@dataclass(slots=True, eq=False)
-class Source:
-    """What the service knows of a source beyond what the engine does: its timing, losses and cost."""
-
-    name: str
-    admitted: float  # when it began, or was last taken back
-    # Written for each message.
-    heard: float = 0.0
-    t: float | None = None
-    recorded: bool | None = None
-    next_seq: int | None = None
-    load: int = 0  # a running total of bytes, as a measure of work
-    # Written now and then.
-    lost: int = 0
-    rejected_at: int | None = None  # `next_seq` when the last messages were rejected, and how many
-    rejected: int = 0
-    mode: int = FULL
-    slot: float = math.nan  # while thinned: the interval of stream time that last had a frame taken
-    # Written when the sources are sampled.
-    baseline: float = math.inf  # the least of (time read - t) lately: the lag is what comes on top
-    lag: float = 0.0
-    sampled_t: float = -math.inf
-    sampled_heard: float = -math.inf
-    sampled_load: int = 0
-    sampled_lost: int = 0
-    ticked_load: int = 0
-    quiet: float = 0.0  # seconds
-
-    def note_rejection(self) -> None:
-        self.rejected = self.rejected + 1 if self.rejected_at == self.next_seq else 1
-        self.rejected_at = self.next_seq
-
-    def count_gap(self, seq: int) -> int:
-        """The frames lost before this one. Those that came and were rejected are not lost."""
-        if self.next_seq is None or not 0 < seq - self.next_seq <= MAX_GAP:
-            return 0
-        gap = max(0, seq - self.next_seq - (self.rejected if self.rejected_at == self.next_seq else 0))
-        self.lost += gap
-        return gap
 
 
 class LagSample(NamedTuple):

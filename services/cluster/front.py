@@ -1,6 +1,7 @@
 """`serve --workers`: a proxy at the service's endpoints, and the workers that Ray runs behind it."""
 
 import logging
+from copy import deepcopy
 from functools import partial
 from time import monotonic
 
@@ -91,8 +92,8 @@ class Front(Proxy):
             log.error("a worker cannot start", extra={"worker": slot, "cause": event})
         elif event is None:
             closed = self.detach(slot)
-            self._supervisors[slot].resume(closed)
-            log.error("lost a worker: its tracks are closed", extra={"worker": slot, "tracks": len(closed)})
+            self._supervisors[slot].resume(deepcopy(self.used_names[slot]))
+            log.error("lost a worker: its tracks are closed", extra={"worker": slot, "tracks": closed})
         else:
             self.attach(slot, event)
             place = {"worker": slot, "node": event.node, "pid": event.pid}

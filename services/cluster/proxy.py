@@ -13,6 +13,7 @@ from typing import cast
 
 import zmq
 
+from streamstyle.engine.naming import TrackNames
 from streamstyle.formats.recording import Batch
 from streamstyle.model.file import load_models
 from streamstyle.model.model import Model, shared_classes
@@ -33,6 +34,7 @@ FINISH_SECONDS = 0.6  # for the workers' final estimates; after that the proxy c
 class Proxy(BaseService[list[Model]]):
     def __init__(self, settings: Settings, workers: int) -> None:
         self.relays: list[Relay | None] = [None] * workers
+        self.used_names = [TrackNames() for _ in range(workers)]
         self.public_key, self._secret_key = zmq.curve_keypair()  # for the workers, and for this run alone
         self.is_open = self._takes_frames = self._is_finished = self._wants_status = False
         self._status_due = math.inf  # finite while the workers have been asked for theirs
@@ -68,14 +70,16 @@ class Proxy(BaseService[list[Model]]):
 
     def attach(self, slot: int, address: Address) -> None:
         keys = ClientKeys(self.public_key, self._secret_key, address.key) if address.key else None
-        self.relays[slot] = Relay(self.context, address, keys, self.sender, self._copies)
+        self.relays[slot] = Relay(
+            self.context, address, keys, self.sender, self._copies, self.used_names[slot]
+        )
         self.router.queues[slot].connect(self.context, address.frames, keys)
 
-    def detach(self, slot: int) -> list[tuple[str, str]]:
-        """Let go of a worker, and return the sources and names of the tracks that this closes."""
+    def detach(self, slot: int) -> int:
+        """Let go of a worker, and return the number of tracks that this closes."""
         relay, self.relays[slot] = self.relays[slot], None
         if not relay:
-            return []
+            return 0
         closed, queue = relay.close(), self.router.queues[slot]
         self._record([relay])
         counts = relay.status.frames if relay.status else FrameCounts()

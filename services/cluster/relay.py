@@ -5,6 +5,7 @@ from time import monotonic
 import msgspec
 import zmq
 
+from streamstyle.engine.naming import TrackNames
 from streamstyle.messages import END, Estimate
 from streamstyle.transport.keys import ClientKeys
 from streamstyle.transport.sockets import Context, connect, open_socket, read_parts
@@ -33,7 +34,7 @@ _decode_estimate = msgspec.msgpack.Decoder(Estimate).decode
 
 
 class Relay:
-    """With `copies`, every frame that the worker takes is added to that list."""
+    """The names of closed tracks go to `names`. With `copies`, every frame that the worker takes goes there."""
 
     def __init__(
         self,
@@ -42,6 +43,7 @@ class Relay:
         keys: ClientKeys | None,
         sender: Sender,
         copies: Copies | None,
+        names: TrackNames,
     ) -> None:
         self.address = address
         self.status: Status | None = None
@@ -49,7 +51,7 @@ class Relay:
         self.owes_status = False
         self.is_drained = True
         self.missed_frames = False
-        self._sender, self._copies = sender, copies
+        self._sender, self._copies, self._names = sender, copies, names
         self._estimates = self._frames = 0
         self._newest: dict[bytes, bytes] = {}  # the last estimate of each open track
         self._sources: set[str] = set()  # that are open in the recording
@@ -70,7 +72,7 @@ class Relay:
 
     def copy_subscriptions(self) -> None:
         """Turn the worker's frames and details on and off, as consumers have."""
-        wanted = set(self._sender.watched)
+        wanted = self._sender.watched_frames.all | self._sender.watched_details.all
         for prefix in wanted - self._watched:
             self.socket.subscribe(prefix)
         for prefix in self._watched - wanted:
@@ -100,6 +102,7 @@ class Relay:
                 passed += 1
                 if _decode_ending(body).final:
                     newest.pop(topic, None)
+                    self._names.retire(*topic.decode().split("/")[1:3])
                 else:
                     newest[topic] = body
             elif topic == STATUS:
@@ -109,8 +112,8 @@ class Relay:
         self._estimates += passed
         self._sender.sent += passed
 
-    def close(self) -> list[tuple[str, str]]:
-        """End the tracks that the worker left open, with their last estimates, and return their names."""
+    def close(self) -> int:
+        """End the tracks that the worker left open, with their last estimates, and return how many."""
         self.pass_on()
         while not self.is_drained:
             self.pass_on()
@@ -122,7 +125,9 @@ class Relay:
         if self._copies is not None:
             end = msgspec.Raw(msgspec.msgpack.encode(END))
             self._copies += [(source, end) for source in self._sources]
-        return [(each.source, each.track) for each in last]
+        for each in last:
+            self._names.retire(each.source, each.track)
+        return len(last)
 
     def _pass_on_watched(self, topic: bytes, body: bytes) -> None:
         if self._copies is not None and topic.startswith(FRAME):
@@ -133,7 +138,7 @@ class Relay:
                 self._sources.discard(source)
             else:
                 self._sources.add(source)
-            if not topic.startswith(self._sender.frame_prefixes):
+            if not self._sender.watched_frames.matches(topic):
                 return
         self._sender.send(topic, body)
 

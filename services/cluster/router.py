@@ -1,4 +1,5 @@
-"""The router hashes each message's topic to a worker's queue, and passes the body on unread.
+"""The router hashes each message's topic to a worker's queue, and passes the body on unread. It sends the
+message's key in place of its topic, so that the worker can tell trackers' connections apart.
 
 Only a full queue makes it look closer. Recorded frames must then wait, and their sender be slowed, but ZeroMQ
 cannot pause one connection alone. It does serve connections in turn, though. So the router throttles: it reads
@@ -19,6 +20,7 @@ import zmq
 from streamstyle.transport.keys import ClientKeys
 from streamstyle.transport.sockets import MORE, Context, Socket, connect, fast_send, open_socket
 
+from ..classifier.batches import SUFFIX_BYTES
 from ..classifier.decoder import envelope_of
 from ..classifier.receiver import Receiver
 from .plan import HOP_BUFFER
@@ -37,14 +39,14 @@ OVERHEAD = 200  # bytes that Python needs to hold a message
 
 
 class Waiting(NamedTuple):
-    topic: bytes
+    key: bytes
     body: bytes
     since: float
     must_arrive: bool
 
     @property
     def size(self) -> int:
-        return len(self.topic) + len(self.body) + OVERHEAD
+        return len(self.key) + len(self.body) + OVERHEAD
 
 
 class WorkerQueue:
@@ -61,7 +63,7 @@ class WorkerQueue:
         self.longest_wait = 0.0
         self.recorded: deque[Waiting] = deque()
         self._live: deque[Waiting] = deque()
-        self._recorded_topics: Counter[bytes] = Counter()
+        self._recorded_keys: Counter[bytes] = Counter()
         self._send: Callable[..., object] | None = None
         self._moved = -math.inf
 
@@ -84,13 +86,13 @@ class WorkerQueue:
         self.socket = self.send = self._send = None
         self.sent = 0
 
-    def hold(self, topic: bytes, body: bytes, now: float) -> None:
+    def hold(self, key: bytes, body: bytes, now: float) -> None:
         if self.send:
             self.send, self._moved = None, now
         envelope = envelope_of(body)
-        message = Waiting(topic, body, now, bool(envelope.recorded or envelope.end))
+        message = Waiting(key, body, now, bool(envelope.recorded or envelope.end))
         self.waiting_bytes += message.size
-        if envelope.recorded or topic in self._recorded_topics:
+        if envelope.recorded or key in self._recorded_keys:
             self._keep(message)
         else:
             self._live.append(message)
@@ -99,7 +101,7 @@ class WorkerQueue:
         """Send what waits, as far as the worker takes it."""
         if self.socket and not self._send and self.socket.poll(0):  # the worker has subscribed
             self._send = fast_send(self.socket)
-        live, recorded, topics = self._live, self.recorded, self._recorded_topics
+        live, recorded, keys = self._live, self.recorded, self._recorded_keys
         while live and now - live[0].since > STALE_SECONDS:
             if (stale := live.popleft()).must_arrive:
                 self._keep(stale)
@@ -116,20 +118,20 @@ class WorkerQueue:
             elif not self._offer(first, now):
                 return
             recorded.popleft()
-            topics[first.topic] -= 1
-            if not topics[first.topic]:
-                del topics[first.topic]
+            keys[first.key] -= 1
+            if not keys[first.key]:
+                del keys[first.key]
         self.send = self._send
 
     def abandon(self) -> None:
         for messages in (self._live, self.recorded):
             while messages:
                 self._skip(messages.pop())
-        self._recorded_topics.clear()
+        self._recorded_keys.clear()
 
     def _keep(self, message: Waiting) -> None:
         self.recorded.append(message)
-        self._recorded_topics[message.topic] += 1
+        self._recorded_keys[message.key] += 1
 
     def _skip(self, message: Waiting) -> None:
         self.waiting_bytes -= message.size
@@ -139,7 +141,7 @@ class WorkerQueue:
         if not self._send:
             return False
         try:
-            self._send(message.topic, MORE)
+            self._send(message.key, MORE)
         except zmq.Again:
             return False
         self._send(message.body)
@@ -204,13 +206,13 @@ class Router:
 
     def _pass_on(self, room: int, now: float, limit: int | None = None) -> list[bytes]:
         """Route one batch, holding up to `room` bytes of it. Each line of the loop is paid for every message."""
-        topics, bodies = self.receiver.read(limit)
+        keys, bodies = self.receiver.read(limit)
         queues, count = self.queues, len(self.queues)
-        for topic, body in zip(topics, bodies, strict=True):
-            queue = queues[crc32(topic) % count]  # the same in every process and every release
+        for key, body in zip(keys, bodies, strict=True):
+            queue = queues[crc32(key[:-SUFFIX_BYTES]) % count]  # the same in every process and every release
             if send := queue.send:
                 try:
-                    send(topic, MORE)
+                    send(key, MORE)
                 except zmq.Again:
                     pass
                 else:
@@ -219,7 +221,7 @@ class Router:
                     continue
             room -= len(body)
             if room > 0:
-                queue.hold(topic, body, now)
+                queue.hold(key, body, now)
             else:
                 self._overflow(queue)
         return bodies

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
+from streamstyle.compiled import can_cache
 from streamstyle.errors import InputError
 from streamstyle.optional import import_extra
 from streamstyle.transport.endpoints import is_loopback
@@ -96,12 +97,8 @@ def _private_folder() -> tempfile.TemporaryDirectory[str]:
 
 
 def _start(ray: Any, plan: Plan, folder: str, options: dict[str, Any]) -> None:
-    from streamstyle.engine.frame_loop import advance
-
-    if advance.stats.cache_path is None:  # type: ignore[attr-defined]
-        os.environ["NUMBA_CACHE_DIR"] = (
-            f"{folder}/kernels"  # or each worker would compile, and again at each restart
-        )
+    if not can_cache():  # each worker would compile, and again at each restart
+        os.environ["NUMBA_CACHE_DIR"] = f"{folder}/kernels"
     # Even with the dashboard and usage statistics off, Ray starts a server that asks the cloud providers'
     # metadata addresses where it is running. No setting prevents that, and nothing here needs the server.
     with patch("ray._private.node.Node.start_api_server"):

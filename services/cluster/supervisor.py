@@ -8,6 +8,8 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import contextmanager, suppress
 from typing import Any
 
+from streamstyle.engine.naming import TrackNames
+
 from .plan import Address, Models, WorkerSettings
 from .worker import Worker
 
@@ -32,7 +34,7 @@ class Supervisor:
     ) -> None:
         self._ray, self._errors = ray, ray.exceptions
         self._slot, self._settings, self._models, self._report = slot, settings, models, report
-        self._closed: queue.SimpleQueue[list[tuple[str, str]]] = queue.SimpleQueue()
+        self._used_names: queue.SimpleQueue[TrackNames] = queue.SimpleQueue()
         self._detached: Future[Any] = Future()
         self._calling = threading.Lock()
         self._actor = self._create_actor()
@@ -43,9 +45,9 @@ class Supervisor:
         with suppress(_Detached):
             self._call("reload", models)
 
-    def resume(self, closed: list[tuple[str, str]]) -> None:
-        """Replace a lost worker. The next one must not use the names of these tracks again."""
-        self._closed.put(closed)
+    def resume(self, names: TrackNames) -> None:
+        """Replace a lost worker. The next one must not use these track names again."""
+        self._used_names.put(names)
 
     def stop(self) -> None:
         self._call("stop")
@@ -62,24 +64,24 @@ class Supervisor:
             return self._ray.remote(Worker).options(scheduling_strategy="SPREAD", **options).remote()
 
     def _supervise(self) -> None:
-        closed: list[tuple[str, str]] = []
+        names = TrackNames()
         with suppress(_Detached):
             while True:
-                if self._open(closed):
+                if self._open(names):
                     with suppress(self._errors.RayError):
                         while True:
                             self._log(self._get(self._call("watch", WATCH_SECONDS)))
                     self._report(None)
                     with suppress(queue.Empty):
-                        closed = self._closed.get(timeout=RETRY_SECONDS)
+                        names = self._used_names.get(timeout=RETRY_SECONDS)
                 else:
                     wait([self._detached], RETRY_SECONDS)
 
-    def _open(self, closed: list[tuple[str, str]]) -> bool:
+    def _open(self, names: TrackNames) -> bool:
         """Open the service, waiting for as long as Ray takes to place or restart the actor."""
         models = self._models
         try:
-            opening = self._call("open", self._settings, models, closed, retries=-1)
+            opening = self._call("open", self._settings, models, names, retries=-1)
             outcome = self._get(opening, meanwhile=self._log_early_lines)
         except self._errors.RayError as error:
             outcome = str(error).strip().splitlines()[-1]

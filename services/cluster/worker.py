@@ -9,7 +9,7 @@ import logging
 import os
 import queue
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
@@ -20,6 +20,7 @@ import zmq
 
 from streamstyle import compiled
 from streamstyle.engine.engine import Engine
+from streamstyle.engine.naming import TrackNames
 from streamstyle.errors import InputError
 from streamstyle.transport.keys import ClientKeys, ServerKeys
 from streamstyle.transport.sockets import bind
@@ -38,12 +39,10 @@ Line = dict[str, Any]  # the attributes of a log record
 
 
 class Shard(Service):
-    def __init__(
-        self, given: WorkerSettings, models: Models, host: str, closed: Iterable[tuple[str, str]]
-    ) -> None:
-        """`closed` are the sources and names of the tracks that ended with the worker before this one."""
+    def __init__(self, given: WorkerSettings, models: Models, host: str, names: TrackNames) -> None:
+        """`names` are those of the tracks of the workers before this one."""
         self.models = models
-        self._closed = list(closed)
+        self._names = names
         anywhere = f"tcp://[{host}]:*" if ":" in host else f"tcp://{host}:*"
         keys = None
         if given.front_key:
@@ -64,11 +63,11 @@ class Shard(Service):
 
     def load(self) -> Engine:
         with _compile_lock():
-            engine = Engine(self.models.loaded, rate=self.settings.rate)
-        while self._closed:
-            source, track = self._closed.pop()
-            engine.retire_name(source, track)
-        return engine
+            return Engine(self.models.loaded, rate=self.settings.rate)
+
+    def prepare(self, loaded: Engine) -> None:
+        loaded.names = self._names
+        super().prepare(loaded)
 
     def start(self) -> None:
         """Leave frames waiting until the front listens. It subscribes to the status last."""
@@ -120,7 +119,7 @@ class Worker:
         self._log = logging.getLogger("streamstyle")
         self._log.handlers, self._log.propagate = [self._log_queue], False
 
-    def open(self, given: WorkerSettings, models: Models, closed: list[tuple[str, str]]) -> Address | str:
+    def open(self, given: WorkerSettings, models: Models, names: TrackNames) -> Address | str:
         """Start a service with no tracks, in place of any that the front lost sight of; or say why not."""
         with self._opening:
             self.stop()
@@ -128,7 +127,7 @@ class Worker:
             host = import_module("ray.util").get_node_ip_address()
             try:
                 # Ray hands arrays over read-only, which Numba would compile for afresh.
-                self._shard = shard = Shard(given, copy.deepcopy(models), host, closed)
+                self._shard = shard = Shard(given, copy.deepcopy(models), host, names)
             except InputError as error:
                 return f"on node {host}: {error}"
             tune_process()

@@ -135,11 +135,11 @@ def evaluate(
         found.notes.insert(
             0, f"Clips are grouped by {group!r}. Unless that names the person, people are not held out."
         )
+    if html:  # first, since a closed pipe ends the command
+        write_page(html, report(found))
     if as_json:
         click.echo(json.dumps(found.to_dict(), allow_nan=False))
     else:
         print_evaluation(
             tables.summary(found), tables.all_tables(found), found.notes + ([] if sweeps else [MORE])
         )
-    if html:
-        write_page(html, report(found))

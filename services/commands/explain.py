@@ -57,7 +57,8 @@ def explain(
         raise InputError(f"{named[0]} is a model: explain it alone, or pass it as --model with recordings")
     out = out or Path(f"{source_names([Path((files or models)[0])])[0][:56]}.explain.html")
     check_outputs(out, export)
-    if files and not named:
+    is_of_people = bool(files and not named)  # then what is written is as private as a recording
+    if is_of_people:
         if manifest or label:
             raise InputError("--manifest and --label are for explaining a model, not a recording")
         report, tables = explain_recordings(files, models, tracks, options, view)
@@ -65,7 +66,7 @@ def explain(
         raise InputError("--track is for explaining a recording, not a model")
     else:
         report, tables = explain_model((named or models)[0], manifest, label, options, view)
-    exported = write_tables(export, tables()) if export else []
-    write_page(out, report)
+    exported = write_tables(export, tables(), is_of_people) if export else []
+    write_page(out, report, is_of_people)
     for path in [out, *exported]:
         click.echo(f"Wrote {click.format_filename(path)}")

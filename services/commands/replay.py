@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 import click
 
 from streamstyle.formats.options import ReadOptions
+from streamstyle.transport.endpoints import FRAMES_ENDPOINT
 
 from ..interrupts import until_interrupted
-from ..options.connection import Keys, Seconds, key_options, to_option
+from ..options.connection import Keys, Seconds, key_options, setting
 from ..options.reading import input_options, view_option
 
 if TYPE_CHECKING:
@@ -30,7 +31,14 @@ def _parse_speed(context: click.Context, parameter: click.Parameter, text: str) 
 
 @click.command()
 @click.argument("files", metavar="FILE...", nargs=-1, required=True, type=Path)
-@to_option
+@setting(
+    "--to",
+    "endpoints",
+    default=[FRAMES_ENDPOINT],
+    multiple=True,
+    metavar="EP",
+    help="Where a service takes frames; repeatable.",
+)
 @click.option("--speed", default="1", metavar="N|max", callback=_parse_speed, help="Times the recorded pace.")
 @click.option("--loop", is_flag=True, help="Start again after the last file, until stopped.")
 @click.option(
@@ -41,7 +49,7 @@ def _parse_speed(context: click.Context, parameter: click.Parameter, text: str) 
 @key_options
 def replay(
     files: tuple[Path, ...],
-    endpoint: str,
+    endpoints: tuple[str, ...],
     speed: float,
     loop: bool,
     timeout: float,
@@ -57,4 +65,4 @@ def replay(
     with until_interrupted():
         from ..replay import play_files
 
-        play_files(files, options, view, speed, loop, endpoint, keys, timeout)
+        play_files(files, options, view, speed, loop, endpoints, keys, timeout)

@@ -25,13 +25,22 @@ def setting(flag: str, *names: str, **details: Any) -> Callable[[Command], Comma
     return click.option(flag, *names, envvar=f"STREAMSTYLE_{name}", show_envvar=True, **details)
 
 
-# Both pass `endpoint: str`.
-to_option = setting(
-    "--to", "endpoint", default=FRAMES_ENDPOINT, metavar="EP", help="Where the service takes frames."
-)
-from_option = setting(
-    "--from", "endpoint", default=ESTIMATES_ENDPOINT, metavar="EP", help="Where the service publishes."
-)
+def _only_one(context: click.Context, parameter: click.Parameter, endpoints: tuple[str, ...]) -> str:
+    """Click would keep the last of several, and the others would go unserved without a word."""
+    if len(set(endpoints)) > 1:
+        raise click.BadParameter("give one endpoint, and run the command again for each other one")
+    return endpoints[0]
+
+
+def _endpoint_option(flag: str, default: str, text: str) -> Callable[[Command], Command]:
+    """Passes `endpoint: str`."""
+    return setting(
+        flag, "endpoint", default=[default], multiple=True, callback=_only_one, metavar="EP", help=text
+    )
+
+
+to_option = _endpoint_option("--to", FRAMES_ENDPOINT, "Where the service takes frames.")
+from_option = _endpoint_option("--from", ESTIMATES_ENDPOINT, "Where the service publishes.")
 
 
 def key_options(command: Command) -> Command:

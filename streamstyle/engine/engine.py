@@ -1,18 +1,18 @@
 """The engine: frames in, estimates out."""
 
-import logging
 import math
 from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 
-from streamstyle.compiled import is_compiled
+from streamstyle.compiled import announce_compiling
 from streamstyle.engine.estimator import Estimator
 from streamstyle.engine.frame_buffer import FrameBuffer
 from streamstyle.engine.frame_loop import Cursor, advance
 from streamstyle.engine.inspection import Snapshot, describe_tracks
 from streamstyle.engine.memory import grow_pool, new_outputs, new_pool
+from streamstyle.engine.naming import TrackNames
 from streamstyle.engine.spotting import make_templates
 from streamstyle.engine.tracks import Report
 from streamstyle.errors import InputError
@@ -25,7 +25,7 @@ from streamstyle.pose.clip import Clip
 from streamstyle.repetitions.repetition import Repetitions
 
 DIGITS = 4  # of a cost in a detail
-_log = logging.getLogger(__name__)
+announce_compiling(advance)
 
 
 class Engine:
@@ -57,8 +57,6 @@ class Engine:
         ]
         self.models = tuple({model.hash: model for model in loaded}.values())
         self.classes = shared_classes(self.models)
-        if not is_compiled(advance):
-            _log.warning("Compiling kernels for this machine. This takes about a minute, once.")
 
         self._interval = 1 / rate
         self._templates = make_templates(
@@ -68,6 +66,7 @@ class Engine:
         self._buffer, self._cursor = FrameBuffer(), Cursor.zeros(1)
         self._estimator = Estimator(self.models, [self.models[m].action for m in self._templates["model"]])
         self._kept: dict[tuple[str, str], bytearray] | None = {} if keep_repetitions else None
+        self._unclaimed: list[Estimate] = []
         self.model_id = self._estimator.model_id
         self.push, self.push_clip = self._buffer.push, self._buffer.push_clip
         # Compile or load now, and not in a service's loop.
@@ -90,19 +89,26 @@ class Engine:
 
     def flush(self) -> list[Estimate]:
         """The estimates that the queued frames give, in order."""
-        return self._run() if self._buffer.frames else []
+        estimates, self._unclaimed = self._unclaimed, []
+        return estimates + self._run() if self._buffer.frames else estimates
 
     def feed(self, source: str, frame: Frame) -> list[Estimate]:
         self.push(source, frame)
         return self.flush()
 
     def classify(self, clip: Clip, source: str = "clip") -> list[Estimate]:
-        """The final estimate of each track in a 2D clip."""
+        """The final estimate of each track in a 2D clip.
+
+        The estimates of frames that were already queued wait for the next `flush`. So do the final estimates of
+        an open source of the same name, which is ended first.
+        """
         if not isinstance(clip, Clip):
             raise InputError("classify takes a Clip: use film(read_clip(path)), or feed frames one by one")
+        self._buffer.end(source)
+        self._unclaimed = self.flush()
         self.push_clip(source, clip)
         self._buffer.end(source)
-        return [estimate for estimate in self.flush() if estimate.final and estimate.source == source]
+        return [estimate for estimate in self._run() if estimate.final]
 
     def close(self) -> list[Estimate]:
         """End every source."""
@@ -144,10 +150,14 @@ class Engine:
         kept.clear()
         return taken
 
-    def retire_name(self, source: str, track: str) -> None:
-        """Give no track this name, which an engine that this one replaces has used."""
-        names = self._estimator.names
-        names.release(source, names.give(source, track))
+    @property
+    def names(self) -> TrackNames:
+        """The track names used so far. Hand them to an engine that replaces this one, once it is closed."""
+        return self._estimator.names
+
+    @names.setter
+    def names(self, names: TrackNames) -> None:
+        self._estimator.names = names
 
     def _run(self) -> list[Estimate]:
         buffered, estimates = self._buffer.arrays(), []

@@ -12,6 +12,7 @@ from streamstyle.errors import InputError
 from streamstyle.frames import (
     MAX_TIME,
     check_crowd,
+    check_float32,
     checked_ids,
     checked_size,
     count_people,
@@ -75,7 +76,10 @@ class FrameBuffer:
         form = (frame.skeleton, frame.tracker, frame.ids, frame.size, len(joints))
         prepared = self._prepared.get(source)
         if prepared is None or prepared[0] != form:
-            prepared = self._prepared[source] = (form, *self._prepare(source, frame, len(joints)))
+            is_checked = joints is not frame.joints or not joints or check_float32(joints)
+            prepared = (form, *self._prepare(source, frame, len(joints)))
+            if is_checked:  # or else the next frame is checked too
+                self._prepared[source] = prepared
         self.frames += _pack_frame(t, prepared[1])
         self.values += joints
         self.keys += prepared[2]

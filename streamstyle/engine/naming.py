@@ -1,12 +1,17 @@
 """Track names: the tracker's id, with a suffix if that id has named a track of the source before."""
 
+from hashlib import blake2b
+
 from streamstyle.limits import MAX_NAME_LENGTH
 
 REMEMBERED_NAMES = 1 << 15  # at least this many of the latest; twice as many at most, in about 6 MB
 
 
 class TrackNames:
-    """Holds only hashes and counts, so no id outlives its track."""
+    """Holds only hashes and counts of closed tracks' names, so no id outlives its track.
+
+    It can pass to an engine that replaces this one, in any process, so that no name is given twice.
+    """
 
     def __init__(self) -> None:
         self._uses: dict[int, int] = {}
@@ -29,8 +34,12 @@ class TrackNames:
     def release(self, source: str, name: str) -> None:
         self._live.remove((source, name))
 
+    def retire(self, source: str, name: str) -> None:
+        """Remember a name that was given elsewhere."""
+        self._use(source, name)
+
     def _use(self, source: str, name: str | None) -> int:
-        key = hash((source, name))
+        key = int.from_bytes(blake2b(f"{source}/{name or ''}".encode(), digest_size=7).digest())
         uses = self._uses[key] = (self._uses.get(key) or self._older_uses.get(key, 0)) + 1
         if len(self._uses) >= REMEMBERED_NAMES:
             self._older_uses, self._uses = self._uses, {}

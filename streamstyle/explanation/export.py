@@ -3,10 +3,12 @@
 import csv
 import re
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from io import TextIOWrapper
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -16,10 +18,12 @@ from streamstyle.features.matrices import MATRICES
 from streamstyle.model.model import Model
 from streamstyle.pose.joints import Floats
 from streamstyle.pose.sampling import SAMPLE_RATE
+from streamstyle.reports.page import open_output
 
 EXPORT_VERSION = 1
 # How each kind of table begins, by which an earlier export is told from a user's own file.
-OWN_HEADERS = (b"source,track,t,state,reason,", b"source,track,start,end,weight,", b"feature,centre,")
+REPETITIONS_HEADER = b"source,track,start,end,weight,"
+OWN_HEADERS = (b"source,track,t,state,reason,", REPETITIONS_HEADER, b"feature,centre,")
 FIELDS = ("source", "track", "t", "state", "reason", "label", "action", "phase", "repetitions", "final")
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -121,32 +125,47 @@ def _cell(value: object) -> object:
     return "" if value != value else value
 
 
-def _write_csv(path: Path, table: Table) -> None:
-    with path.open("w", newline="", encoding="utf-8") as file:
+def _write_csv(output: BinaryIO, table: Table) -> None:
+    with TextIOWrapper(output, "utf-8", newline="") as file:
         writer = csv.writer(file)
         writer.writerow([*table.columns, *table.value_names])
         for *cells, values in zip(*table.columns.values(), table.values, strict=True):
             writer.writerow([*map(_cell, cells), *("" if v != v else f"{v:.9g}" for v in values.tolist())])
 
 
-def _write_npz(path: Path, tables: Sequence[Table]) -> None:
+def _write_npz(file: BinaryIO, tables: Sequence[Table]) -> None:
     arrays: dict[str, Any] = {"export_version": EXPORT_VERSION}
     for table in tables:
         parts = {**table.columns, "names": np.array(table.value_names, str), "values": table.values}
         arrays |= {f"{table.name}.{name}": np.asarray(values) for name, values in parts.items()}
-    with path.open("wb") as file:
-        np.savez(file, **arrays)
+    np.savez(file, **arrays)
 
 
-def write_tables(path: Path, tables: Sequence[Table]) -> list[Path]:
-    """Returns the files written. As CSV, each table after the first goes beside `path`, with its name added."""
+def write_tables(path: Path, tables: Sequence[Table], private: bool = False) -> list[Path]:
+    """Replace an export, and return the files written. Only their owner can read `private` ones.
+
+    As CSV, each table after the first goes beside `path`, with its name added.
+    """
     is_csv = path.suffix.lower() == ".csv"
     paths = [path, *(path.with_stem(f"{path.stem}.{table.name}") for table in tables[1:] if is_csv)]
     for target in paths:
         check_export_target(target)
     try:
+        for earlier in _tables_beside(path) if is_csv else ():
+            earlier.unlink()
         for target, table in zip(paths, tables, strict=False):
-            _write_csv(target, table) if is_csv else _write_npz(target, tables)
+            with open_output(target, private) as file:
+                _write_csv(file, table) if is_csv else _write_npz(file, tables)
     except OSError as error:
         raise InputError(f"{path}: cannot write the export: {error.strerror}") from error
     return paths
+
+
+def _tables_beside(path: Path) -> Iterator[Path]:
+    """The further tables of an earlier export to this path, known by their names and their header."""
+    pattern = re.escape(path.stem) + r"\.[\w-]+(\.matrices)?" + re.escape(path.suffix)
+    for other in list(path.parent.iterdir()):
+        if re.fullmatch(pattern, other.name) and other.is_file():
+            with suppress(PermissionError), other.open("rb") as file:
+                if file.read(len(REPETITIONS_HEADER)) == REPETITIONS_HEADER:
+                    yield other

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import secrets
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -38,6 +39,7 @@ class Publisher:
             for people in tracker:      # people x joints x (x, y[, confidence]), in pixels
                 publisher.send(people)
 
+    Without a name it takes a random one, such as camera-5f3a09c1, so that no two trackers share it.
     A live stream never blocks: while no service listens, its frames are dropped. A `recorded` stream loses
     nothing: it waits for the service, and raises TimeoutError after `timeout` seconds without progress.
     With `bind`, the tracker listens and the service is given `--connect`. Use it from one thread.
@@ -45,7 +47,7 @@ class Publisher:
 
     def __init__(
         self,
-        source: str = "camera",
+        source: str | None = None,
         endpoint: str = FRAMES_ENDPOINT,
         *,
         skeleton: str | Sequence[str] = "coco17",
@@ -57,6 +59,7 @@ class Publisher:
         bind: bool = False,
         insecure: bool = False,
     ) -> None:
+        source = f"camera-{secrets.token_hex(4)}" if source is None else source
         source_topic(POSE, source)
         if bind and recorded:
             raise InputError("a recorded stream must connect to the service, so that it can wait for it")

@@ -32,6 +32,8 @@ SUSPICIOUS_HANG_UPS = 3  # one can be a service that was stopping
 def open_socket(context: Context, kind: int, keys: ClientKeys | ServerKeys | None = None) -> Socket:
     socket = context.socket(kind)
     socket.linger = 0
+    if kind == zmq.SUB:
+        socket.sndhwm = 0  # it sends only subscriptions, and would silently drop those past 1,000
     # TCP finds dead peers. ZeroMQ's own heartbeats queue behind data, so they would cut a slowed stream.
     socket.tcp_keepalive, socket.tcp_keepalive_idle = 1, 10
     socket.tcp_keepalive_intvl, socket.tcp_keepalive_cnt = 3, 3

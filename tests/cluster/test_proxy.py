@@ -15,6 +15,7 @@ from streamstyle.services.cluster.plan import Address, Models, WorkerSettings
 from streamstyle.services.cluster.proxy import Proxy
 from streamstyle.services.cluster.worker import Shard
 
+from streamstyle.engine.naming import TrackNames
 from streamstyle.model.file import load_models
 
 FIRST, SECOND = (
@@ -130,7 +131,7 @@ def test_a_workers_hops_admit_only_the_front(context, stack):
     proxy = Proxy(Settings(ANY_PORT, ANY_PORT), 1)
     stack.enter_context(proxy.resources)
     orders = WorkerSettings(0.5, 5.0, 10.0, 0, proxy.public_key, (), None, frozenset())
-    shard = Shard(orders, Models(0, load_models(["walk-resection"])), "127.0.0.1", [])
+    shard = Shard(orders, Models(0, load_models(["walk-resection"])), "127.0.0.1", TrackNames())
     thread = threading.Thread(target=shard.run, daemon=True)
     thread.start()
     stack.callback(thread.join, wire.TIMEOUT)

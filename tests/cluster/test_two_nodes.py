@@ -167,6 +167,21 @@ def test_binding_trackers_are_dealt_out_and_bypass_the_router(site, context, lis
         consumer.status(lambda status: status["sources"] == 0)
 
 
+def test_two_trackers_with_one_name_are_kept_apart_behind_the_router(site, context, tracker, listen, walks):
+    consumer = listen("estimate/")
+    other = wire.Tracker(context, site.service.frames, **site.keys).wait()
+    tracker.walk("twin", walks[0], stop=100, end=False, recorded=True)
+    consumer.until("estimate/twin/")
+    other.walk("twin", walks[1], recorded=True)
+    consumer.final("twin~2")
+    tracker.walk("twin", walks[0], start=100, recorded=True)
+    consumer.final("twin")
+    assert consumer.bodies("estimate/twin/") == alone("twin", walks[0])
+    assert consumer.bodies("estimate/twin~2/") == alone("twin~2", walks[1])
+    assert "two trackers" in consumer.status()["problems"][0]
+    consumer.status(all_answer)
+
+
 def test_a_late_consumer_gets_current_estimates_frames_and_details(tracker, listen, walk):
     sources = [named("late", 0), named("late", 1)]
     early = listen("")
@@ -234,6 +249,9 @@ def test_after_a_kill_its_sources_resume_as_new_tracks_and_others_carry_on(
     worker = next(worker for worker in consumer.welcome["workers"] if worker["node"] == host)
     slot = worker["slot"]
     hit, spared = named(victim, slot), named(victim, 1 - slot)
+    tracker.walk(hit, walk, stop=1)  # a closed track, whose name must not come back either
+    earlier = consumer.final(hit)["track"]
+    consumer.welcome = listen().welcome
     for source in (hit, spared):
         tracker.walk(source, walk, stop=60, end=False, recorded=True)
     before = consumer.status(
@@ -250,7 +268,11 @@ def test_after_a_kill_its_sources_resume_as_new_tracks_and_others_carry_on(
     assert consumer.bodies(f"estimate/{spared}/") == alone(spared, walk)
     wire.eventually(lambda: all_answer(consumer.status()), 120)
     after = consumer.status(lambda status: status["frames"]["ends"] == before["frames"]["ends"] + 2)
-    resumed = [each for each in consumer.bodies(f"estimate/{hit}/") if each["track"] != closed["track"]]
+    resumed = [
+        each
+        for each in consumer.bodies(f"estimate/{hit}/")
+        if each["track"] not in (earlier, closed["track"])
+    ]
     assert resumed[0]["t"] == walk.times[60] and resumed[-1]["final"] and resumed[-1]["probability"]
     assert after["frames"]["taken"] == before["frames"]["taken"] + 2 * (len(walk.times) - 60)
     assert after["instance"] == before["instance"] and after["frames"]["lost"] == before["frames"]["lost"]

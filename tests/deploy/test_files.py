@@ -73,8 +73,19 @@ def test_the_kubernetes_objects_and_pods_fit_their_schemas():
         assert {mount["name"] for mount in container["volumeMounts"]} == {
             each["name"] for each in pod["volumes"]
         }
-    settings = {each["name"]: each["value"] for each in pods[-1]["containers"][0]["env"]}
+    settings = {each["name"]: each.get("value") for each in pods[-1]["containers"][0]["env"]}
     assert int(settings["STREAMSTYLE_WORKERS"]) == groups["workers"]["replicas"]
+
+
+def test_each_workers_init_container_gets_the_token():
+    """KubeRay gives it the `env` of the worker's container, and nothing of its `envFrom`."""
+    cluster = next(yaml.safe_load_all((DEPLOY / "kuberay.yaml").read_text()))
+    for group in cluster["spec"]["workerGroupSpecs"]:
+        settings = {each["name"]: each for each in group["template"]["spec"]["containers"][0]["env"]}
+        assert settings["RAY_AUTH_MODE"]["value"] == "token"
+        secret = settings["RAY_AUTH_TOKEN"]["valueFrom"]["secretKeyRef"]
+        made = f"create secret generic {secret['name']} --from-literal={secret['key']}="
+        assert made in (DEPLOY.parent / "docs" / "deployment.md").read_text()
 
 
 def test_kustomize_adds_rays_settings():

@@ -1,3 +1,4 @@
+import pickle
 from dataclasses import replace
 
 import numpy as np
@@ -155,3 +156,24 @@ def test_only_the_latest_names_are_remembered_but_a_live_one_is_never_given_twic
         names.release("cam", names.give("cam", str(person)))
     recent = str(2 * REMEMBERED_NAMES + 1)
     assert [names.give("cam", person) for person in ("0", recent, "live")] == ["0", f"{recent}~2", "live~2"]
+
+
+def test_names_pass_to_the_next_engine_even_in_another_process():
+    first, second = Engine(), Engine()
+    before = {estimate.track for ids in (None, [7]) for estimate in stream(first, frames_of(WOMAN, ids=ids))}
+    second.names = pickle.loads(pickle.dumps(first.names))
+    after = {estimate.track for ids in (None, [7]) for estimate in stream(second, frames_of(WOMAN, ids=ids))}
+    assert (before, after) == ({"1", "7"}, {"2", "7~2"})
+
+
+@pytest.mark.parametrize("source", ["cam", "clip"])
+def test_classify_keeps_the_estimates_of_frames_that_were_queued(source):
+    engine = Engine()
+    for frame in frames_of(WOMAN):
+        engine.push(source, frame)
+    (man,) = engine.classify(MAN)
+    assert man.probability == Engine().classify(MAN)[0].probability
+    kept, expected = engine.close(), stream(Engine(), frames_of(WOMAN), source)
+    assert [(each.source, each.t, each.label) for each in kept] == [
+        (e.source, e.t, e.label) for e in expected
+    ]

@@ -1,5 +1,8 @@
 import json
+import os
 import re
+import subprocess
+import sys
 from dataclasses import replace
 
 import pytest
@@ -85,3 +88,15 @@ def test_a_report_never_replaces_the_manifest(crowd, write_manifest, run):
     before = manifest.read_bytes()
     assert "left alone" in run("evaluate", manifest, "--html", manifest).stderr
     assert manifest.read_bytes() == before
+
+
+def test_the_report_is_written_though_nobody_reads_the_output(crowd, write_manifest, tmp_path):
+    pytest.importorskip("matplotlib")
+    closed, output = os.pipe()
+    os.close(closed)
+    words = ["evaluate", write_manifest(crowd(4, seconds=5)), "--model", "walk-resection", "--html", "r.html"]
+    subprocess.run(
+        [sys.executable, "-m", "streamstyle.services", *words], cwd=tmp_path, stdout=output, timeout=300
+    )
+    os.close(output)
+    assert (tmp_path / "r.html").read_text(encoding="utf-8").endswith("</html>\n")

@@ -148,6 +148,7 @@ def test_a_model_of_many_classes_with_a_manifest(paces, walk):
         (["walk.npz", "walk-resection"], "is a model"),
         (["walk.npz", "--track", "9"], "walk/1"),
         (["walk.npz", "--out", "walk.npz"], "left alone"),
+        (["walk.npz", "--out", "index.html"], "left alone"),
         (["walk.npz", "--export", "walk.npz"], "left alone"),
         (["walk.npz", "--export", "mine.csv", "--model", "walk-resection"], "mine.walk-resection.csv exists"),
         (["walk.npz", "--export", "out.xlsx"], ".csv or .npz"),
@@ -159,10 +160,32 @@ def test_a_model_of_many_classes_with_a_manifest(paces, walk):
 def test_a_mistake_is_named_and_costs_no_file(walk, arguments, cause):
     save("walk.npz", walk.joints)
     Path("mine.walk-resection.csv").write_text("file,sex\nwalk.npz,child\n")
+    Path("index.html").write_text('<!doctype html>\n<html lang="en"><head><title>Mine</title>')
     before = {file: file.read_bytes() for file in Path().iterdir()}
     result = run("explain", *arguments)
     assert result.exit_code == 2 and cause in result.output
     assert {file: file.read_bytes() for file in Path().iterdir()} == before
+
+
+@pytest.mark.parametrize("export", ["numbers.csv", "numbers.npz"])
+def test_what_is_written_about_people_is_private_even_over_an_earlier_file(walk, export):
+    explain("walk-resection", "--out", "report.html", "--export", export)
+    for file in Path().iterdir():
+        file.chmod(0o644)
+    explain(save("walk.npz", walk.joints), "--out", "report.html", "--export", export)
+    written = [file for file in Path().iterdir() if file.name != "walk.npz"]
+    assert len(written) > 1 and {file.stat().st_mode & 0o777 for file in written} == {0o600}
+
+
+def test_a_second_export_replaces_all_of_the_first_and_nothing_else(walk):
+    save("walk.npz", walk.joints)
+    explain("walk.npz", "--export", "numbers.v2.csv")
+    Path("numbers.notes.csv").write_text("source,remark\n")
+    others = {file.name for file in Path().iterdir()}
+    explain("walk.npz", "--export", "numbers.csv")
+    assert Path("numbers.walk-resection.matrices.csv").exists()
+    explain("walk-resection", "--export", "numbers.csv", "--out", "walk.explain.html")
+    assert {file.name for file in Path().iterdir()} == {*others, "numbers.csv"}
 
 
 def test_a_real_trackers_output(samples):

@@ -9,10 +9,11 @@ import pytest
 import wire
 from hypothesis import given
 from hypothesis import strategies as st
-from streamstyle.services.classifier import decoder as decoder_module
+from streamstyle.services.classifier import sources
 from streamstyle.services.classifier.decoder import Decoder
 from streamstyle.services.classifier.logs import LineFormatter
 from streamstyle.services.classifier.receiver import Rejections
+from streamstyle.services.classifier.sources import Sources
 
 from streamstyle import Engine
 from streamstyle.limits import MAX_MESSAGE_BYTES, MAX_PART_BYTES, MAX_PEOPLE, MAX_SOURCES, MAX_TRACKS
@@ -29,6 +30,9 @@ BAD = [
     ([b"pose/bad/"], "parts"),
     ([b"pose/bad/"], "parts"),
     ([b"pose/bad/", BODY, b"more"], "parts"),
+    ([b"pose/bad/", BODY] * 2, "parts"),
+    ([b"pose/bad/", BODY, b"pose/other/", BODY], "parts"),
+    ([b"pose/bad/", b"pose/bad/"], "fields"),
     ([b"pose/bad/", *[BODY] * 3], "parts"),
     ([b"pose/bad/", *[b""] * 5000], "parts"),
     ([b"pose/bad/", b""], "msgpack"),
@@ -101,12 +105,16 @@ def engine():
     return Engine()
 
 
+def new_decoder(engine):
+    return Decoder(engine, Rejections(), Sources(lambda connection: -math.inf))
+
+
 def take(decoder, *frames, topic=b"pose/a/"):
     decoder.take([topic] * len(frames), [msgpack.packb(frame) for frame in frames], 0.0)
 
 
 def test_gaps_in_seq_are_lost_unless_the_frames_came_and_were_rejected(engine):
-    decoder = Decoder(engine, Rejections())
+    decoder = new_decoder(engine)
     take(decoder, *({**GOOD, "seq": seq} for seq in (5, 6, 9)))
     assert decoder.counts.lost == 2
     take(decoder, {**GOOD, "seq": 10, "t": "bad"}, {**GOOD, "seq": 11})
@@ -115,8 +123,8 @@ def test_gaps_in_seq_are_lost_unless_the_frames_came_and_were_rejected(engine):
 
 
 def test_the_limit_on_sources_is_not_used_up_by_rubbish(engine, monkeypatch):
-    monkeypatch.setattr(decoder_module, "MAX_SOURCES", 3)
-    decoder = Decoder(engine, Rejections())
+    monkeypatch.setattr(sources, "MAX_SOURCES", 3)
+    decoder = new_decoder(engine)
     for index in range(10):
         take(decoder, "rubbish", topic=b"pose/junk%d/" % index)
     for index in range(5):
@@ -128,7 +136,7 @@ def test_the_limit_on_sources_is_not_used_up_by_rubbish(engine, monkeypatch):
 
 @pytest.mark.parametrize("as_json", [False, True])
 def test_rejections_are_logged_sparingly_and_cannot_forge_a_line(engine, caplog, as_json):
-    decoder = Decoder(engine, Rejections())
+    decoder = new_decoder(engine)
     with caplog.at_level(logging.WARNING):
         for index in range(1000):
             take(decoder, GOOD, topic=f"pose/x\n\x1b[2J\u2028\x9b level=error {index}/".encode())
@@ -162,8 +170,9 @@ def test_fuzzed_walks_are_accounted_for_and_give_finite_estimates(engine, walk, 
     for index, change, offset, noise in edits:
         body = msgpack.packb({**frames[index], **change})
         bodies[index] = body[:offset] + noise + body[offset + len(noise) :] if offset % 2 else body
-    decoder = Decoder(engine, Rejections())
+    decoder = new_decoder(engine)
     decoder.take([b"pose/fuzz/"] * len(bodies), bodies, 0.0)
+    decoder.release_held(math.inf)
     counts = decoder.counts
     assert counts.taken + counts.ends + sum(counts.rejected.values()) == len(bodies)
     assert "internal" not in counts.rejected

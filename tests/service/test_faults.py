@@ -1,17 +1,25 @@
+import errno
+import os
+import pty
 import shutil
 import signal
+import subprocess
+import sys
 import time
 from pathlib import Path
 
 import numpy as np
 import pytest
 import wire
+from cluster import nodes
 from streamstyle.services.classifier import sender
 
 import streamstyle
 from streamstyle import Publisher, Subscriber
+from streamstyle.formats.recording import read_recording
 from streamstyle.limits import MAX_PART_BYTES
 from streamstyle.messages import Estimate
+from streamstyle.transport.subscriber import SourceFrame
 
 
 def test_clients_started_first_find_the_service_and_its_successor(serve, stack, walk):
@@ -170,5 +178,107 @@ def test_sighup_reloads_and_a_bad_file_leaves_the_old_model_serving(serve, join,
     final = consumer.final("door")
     assert final["model"] == before and final["t"] > 7.5 and final["repetitions"] > 3
     tracker.walk("door", walk)
-    assert consumer.final("door")["model"] != before
+    after = consumer.final("door")
+    assert after["model"] != before and (final["track"], after["track"]) == ("1", "2")
     assert consumer.status()["models"][0]["measure"] == "homology"
+
+
+def test_a_stalled_consumer_of_large_frames_is_dropped_and_a_healthy_one_gets_them_all(serve, join, context):
+    def resident():
+        return int(Path(f"/proc/{service.process.pid}/statm").read_text().split()[1]) * os.sysconf(
+            "SC_PAGESIZE"
+        )
+
+    service = serve("--model", "walk-resection")
+    tracker, healthy = join(service, ["frame/"])
+    stalled = wire.Consumer(context, service.estimates, ["frame/"], rcvhwm=1)
+    stalled.status()
+    before, most = resident(), 0
+    frame = {"v": 1, "skeleton": "wholebody133", "joints": bytes(133 * 12 * 128), "recorded": True}
+    for seq in range(1500):  # 300 MB
+        tracker.send("crowd", {**frame, "t": seq / 30, "seq": seq})
+        assert healthy.until("frame/")["seq"] == seq
+        healthy.seen.clear()
+        most = max(most, resident())
+    assert most - before < 100e6
+    assert any("too far behind" in line["event"] for line in service.log)
+    stalled.status(lambda status: status["frames"]["taken"] == 1500)  # it has reconnected
+
+
+def test_a_recording_resumes_when_the_disk_has_room_again(threaded, join, walk, tmp_path, monkeypatch):
+    def full(batch):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    service = threaded(record=tmp_path / "day.rec")
+    tracker, consumer = join(service)
+    monkeypatch.setattr(service.recording, "write", full)
+    tracker.walk("lost", walk)
+    assert consumer.final("lost")["probability"]
+    status = consumer.status()
+    assert status["problems"] == ["recording has stopped: No space left on device"]
+    monkeypatch.undo()
+    consumer.status(lambda later: later["uptime"] > status["uptime"] + 1)
+    tracker.walk("kept", walk)
+    consumer.final("kept")
+    assert consumer.status()["problems"] == []
+    assert [source for source, _ in read_recording(tmp_path / "day.rec")] == ["kept"] * (len(walk.times) + 1)
+
+
+def test_a_subscriber_gets_every_one_of_thousands_of_topics(threaded, join, walk):
+    service = threaded()
+    tracker, _ = join(service)
+    sources = {f"cam{index}" for index in range(5000)}
+    topics = [f"{kind}/{source}/" for source in sources for kind in ("estimate", "frame")]
+    with Subscriber(service.estimates, topics) as subscriber:
+        subscriber.wait(wire.TIMEOUT)
+        for source in sources:
+            tracker.walk(source, walk, stop=1, end=False, recorded=True)
+        missing = {(kind, source) for source in sources for kind in (Estimate, SourceFrame)}
+        deadline = time.monotonic() + wire.TIMEOUT
+        while missing and time.monotonic() < deadline:
+            message = subscriber.receive()
+            missing.discard((type(message), getattr(message, "source", None)))
+        assert not missing
+
+
+def test_a_replay_feeds_every_service_named_and_other_commands_refuse_a_second(
+    threaded, join, run, walk_files
+):
+    services = threaded(), threaded()
+    consumers = [join(service)[1] for service in services]
+    targets = [word for service in (*services, services[0]) for word in ("--to", service.frames)]
+    assert run("replay", walk_files[0], *targets, "--speed", "max").returncode == 0
+    first, second = (consumer.final("walk0") for consumer in consumers)
+    assert first == second and first["probability"] and consumers[0].status()["problems"] == []
+    result = run("status", "--from", services[0].estimates, "--from", services[1].estimates)
+    assert result.returncode == 2 and "give one endpoint" in result.stderr
+
+
+@pytest.mark.parametrize("how", ["terminal closed", "killed"])
+def test_the_web_demo_leaves_nothing_running(stack, how):
+    pytest.importorskip("aiohttp", reason="needs the monitor extra")
+    terminal, screen = pty.openpty()
+    command = [
+        "setsid",
+        "--ctty",
+        sys.executable,
+        "-P",
+        "-m",
+        "streamstyle.services",
+        "demo",
+        "--web",
+        "--seconds",
+        "2",
+    ]
+    demo = subprocess.Popen(command, stdin=screen, stdout=subprocess.PIPE, text=True)
+    stack.enter_context(demo)
+    stack.callback(nodes.kill_family, demo)
+    os.close(screen)
+    assert any(line.startswith("Monitor: ") for line in demo.stdout)
+    everyone = nodes.family(demo.pid)
+    assert len(everyone) == 3
+    if how == "killed":
+        demo.kill()
+        demo.wait(wire.TIMEOUT)
+    os.close(terminal)
+    wire.eventually(lambda: not any(map(nodes.is_running, everyone)))

@@ -16,7 +16,8 @@ from streamstyle.services.classifier import service as service_module
 from streamstyle.services.classifier.receiver import MAX_READ
 from streamstyle.services.classifier.service import Service
 from streamstyle.services.classifier.settings import Settings
-from streamstyle.services.classifier.shedding import FULL, SHED, THINNED, LoadShedder, Source
+from streamstyle.services.classifier.shedding import LoadShedder
+from streamstyle.services.classifier.sources import FULL, SHED, THINNED, Source
 
 FPS = 30
 CAPACITY = 30  # cameras with one person in view
@@ -105,7 +106,7 @@ class Site(Service):
         stop = self.now + seconds
         while self.now < stop:
             self.turn()
-        return [source.mode for source in self._decoder.sources.values()]
+        return [source.mode for source in self._open]
 
     def cut(self):
         return {int(each.source) for each in self.estimates if each.final}
@@ -154,6 +155,19 @@ def test_beyond_that_the_newest_are_shed_and_the_rest_get_labels(site, walk, loa
     assert max(service.worst_wait.values()) < 1
     assert len(modes) - modes.count(SHED) > 0.6 * fitting and len(service.labelled()) > 0.6 * fitting
     assert service.cut() == set(range(min(service.cut()), len(modes))) and min(service.cut()) > 0
+
+
+def test_shedding_is_a_problem_and_a_shed_tracks_last_estimate_says_so(site, walk):
+    service = site(cameras(walk, 6))
+    service.serve(3)
+    (problem,) = service.status.problems
+    assert problem.startswith(f"overloaded: {service.status.set_aside} sources are shed")
+    assert {(each.shed, each.reason) for each in service.estimates if each.final} == {(True, "overloaded")}
+    assert not any(each.shed for each in service.estimates if not each.final)
+    service.cost /= 20
+    service.serve(8)
+    service.finish()
+    assert service.status.problems == () and not service.estimates[-1].shed
 
 
 def test_everything_returns_when_there_is_room(site, walk):
