@@ -9,6 +9,7 @@ After it the state changes only with a repetition. A track is `decided` when all
 - It is confirmed: two steady cycles, or two repetitions of an action that does not loop. One may be some other
   motion, so until then no probability passes MAX_UNCONFIRMED.
 - Its joints are like enough to the training data (trust).
+- Its image is not squeezed or stretched. If it is, no probability passes MAX_DISTORTED.
 - The leading class has DECIDE_AT. A label stays down to RETRACT_AT, and another label needs REVERSE_AT.
 """
 
@@ -22,9 +23,10 @@ DECIDE_AT = 0.85
 RETRACT_AT = 0.8
 REVERSE_AT = 0.92
 MAX_UNCONFIRMED = 0.8
+MAX_DISTORTED = 0.55
 MIN_TRUST = 0.4  # below it the input is too unlike the training data to decide on
 LOW_TRUST = 0.6  # below it that is why the evidence is weak
-REASONS = ("too_few_repetitions", "unfamiliar_input", "weak_evidence")
+REASONS = ("too_few_repetitions", "unfamiliar_input", "weak_evidence", "distorted_input")
 
 
 class Answer(NamedTuple):
@@ -78,7 +80,7 @@ class Decision:
         self._confirmed = self._decided = False
         self._last_label: str | None = None
 
-    def update(self, model: int, answer: Answer, confirms: bool) -> Verdict | None:
+    def update(self, model: int, answer: Answer, confirms: bool, distorted: bool = False) -> Verdict | None:
         """Take a model's answer after another repetition. None if the evidence is not a number."""
         self._answers[model] = answer
         self._confirmed |= confirms
@@ -86,6 +88,8 @@ class Decision:
         if not math.isfinite(trust + fda[0]):
             return None
         shares = fda if self._confirmed else capped(fda, MAX_UNCONFIRMED)
+        if distorted:
+            shares, pca = capped(fda, MAX_DISTORTED), capped(pca, MAX_DISTORTED)
         probability = dict(zip(self._classes, shares, strict=True))
         classifiers = {"fda": probability, "pca": dict(zip(self._classes, pca, strict=True))}
         leader = max(probability, key=probability.__getitem__)
@@ -93,7 +97,8 @@ class Decision:
         if self._decided:
             self._last_label = leader
             return Verdict("decided", None, leader, probability, classifiers)
-        return Verdict("uncertain", self._reason(trust), None, probability, classifiers)
+        reason = "distorted_input" if distorted else self._reason(trust)
+        return Verdict("uncertain", reason, None, probability, classifiers)
 
     def _needed(self, leader: str) -> float:
         if self._last_label not in (None, leader):

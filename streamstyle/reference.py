@@ -29,6 +29,13 @@ class Gate:
     min_clarity: float = 1.0  # its size against the jitter around it
     max_misfit: float = 0.5  # of the whole body, as a share of its size
     max_path_cost: float = 0.45  # of the alignment, as a share of a path through average cells
+    # The limits below were added later, and their defaults let everything through.
+    ignored: tuple[int, ...] = ()  # joints that people hold as they like: left out of alignment and misfit
+    mends_legs: bool = False  # a gait's legs are put in order, where the tracker has exchanged them
+    rejects_runs: bool = False
+    min_first_detail: float = 0.0  # the correlation in every term, for a cycle that follows no other
+    min_aspect: float = 0.0  # of a gait's image, over a track; 1 is true, and 0.5 is half as wide
+    max_aspect: float = 1e6
 
 
 @dataclass(frozen=True)
@@ -60,6 +67,11 @@ class Reference:
     def mirror_signs(self) -> Floats:
         """(TERMS, 3). The mirror image of a cycle is half a cycle later, which negates its first harmonic."""
         return np.outer([1, -1, -1, 1, 1] if self.cyclic else np.ones(TERMS), MIRROR).astype(float)
+
+    @property
+    def used(self) -> Floats:
+        """(13,): 0 for the joints that the gate ignores, and 1 for the others."""
+        return np.isin(np.arange(JOINTS), self.gate.ignored, invert=True).astype(float)
 
     def phases(self, count: int) -> Floats:
         return np.linspace(0, 1, count, endpoint=not self.cyclic)

@@ -28,6 +28,7 @@ ADVICE = {
     "legs_not_visible": "legs not visible",
     "implausible_cadence": "implausible cadence: check --fps",
     "no_classifier": "no model classifies this action",
+    "distorted_input": "squeezed or stretched: check --size and the order of x and y",
     "unfamiliar_input": "unlike the model's training data",
 }
 

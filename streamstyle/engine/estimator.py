@@ -97,13 +97,14 @@ class Estimator:
                 answers.update(zip(rows, scorer.answers(own, self.tracks), strict=True))
         found = []
         numbers, steady = repetitions["track"].tolist(), repetitions["steady"].tolist()
+        distorted = repetitions["distorted"].tolist()
         for row, model in enumerate(models):
             track, reference = self.tracks[numbers[row]], self._references[model]
             count = track.counts[model] = track.counts[model] + 1
             verdict, _, actions = track.findings
             if row in answers:
                 verdict = track.decision.update(
-                    model, answers[row], steady[row] if reference.cyclic else count > 1
+                    model, answers[row], steady[row] if reference.cyclic else count > 1, distorted[row]
                 )
             actions = {**actions, reference.action: max(count, actions.get(reference.action, 0))}
             track.findings = Findings(verdict, sum(actions.values()), actions)

@@ -26,14 +26,26 @@ from streamstyle.pose.sampling import (
     make_transition,
 )
 from streamstyle.reference import Reference
-from streamstyle.repetitions.gate import ACCEPTED, OFF_PACE, REJECTED, Criteria, examine, make_criteria
+from streamstyle.repetitions.aspect import Aspects, add_aspect, is_distorted
+from streamstyle.repetitions.gate import (
+    ACCEPTED,
+    CLEAR_CORRELATION,
+    DISTORTED,
+    OFF_PACE,
+    REJECTED,
+    Criteria,
+    examine,
+    make_criteria,
+)
+from streamstyle.repetitions.legs import allow_exchange
 from streamstyle.repetitions.repetition import MIN_SAMPLES, Repetition, Stretch
 
 SETTLE_SAMPLES = 2  # a path's newest cells may still change, so a cycle is cut this far behind
 RETRY_PHASES = PHASES // 4  # after a cycle that fails, the next try is this much later
 MIN_LAST_CYCLE = 0.8  # of a cycle; enough when a track closes before its first whole one
-CLEAR_CORRELATION = 0.85
 RUN_GAP_SAMPLES = 6  # two cycles this close are one after the other
+OVERLAP_SAMPLES = 3  # that two such cycles may share
+WALKER_RUNNING = 1.5  # the running score that it takes to doubt someone who was just walking
 MAX_PACE_CHANGE = 1.25
 STEADY_SAMPLES = 24  # after a steady cycle, for which the person is taken to be still at it
 WAIT_SAMPLES = 8
@@ -69,6 +81,8 @@ class Cycle(Record):
     last_phase: int
     moved_at: int  # the sample at which the path last advanced
     clear_seconds: float  # the length of the last cycle, if it was clear
+    rough_until: int  # the sample after the last cycle that was too rough to count
+    rough_seconds: float
 
 
 class Ending(Record):
@@ -105,6 +119,8 @@ class Spotted(Record):
     score: float  # its correlation
     steady_until: int
     off_pace: int  # clear cycles of an impossible length
+    is_distorted: bool  # by the aspects of its gait cycles
+    aspects: Aspects
 
 
 @step
@@ -119,16 +135,20 @@ def align_sample(buffer: PoseBuffer, templates: Sequence[Template], progresses: 
             mirrored, emphasis = template.mirrored, template.measure.emphasis
             make_transition(old, new, mirrored, emphasis, transition)
         fill_cost_row(template.measure, transition, row)
+        if template.criteria.mends_legs:
+            allow_exchange(row.costs)
         align_row(progress.alignment, row.costs, template.penalties, template.criteria.cyclic, sample)
         if template.criteria.cyclic:
-            follow_cycle(progress.cycle, progress.alignment.best, sample)
+            follow_cycle(progress.cycle, progress.alignment.best, sample, template.criteria.mends_legs)
         else:
             follow_ending(progress.ending, progress.alignment)
 
 
 @kernel
-def follow_cycle(cycle: Cycle, phase: int, sample: int) -> None:
-    moved = (phase - cycle.last_phase + PHASES // 2) % PHASES - PHASES // 2 if sample else 0
+def follow_cycle(cycle: Cycle, phase: int, sample: int, either_leg: bool) -> None:
+    """Add the best path's advance. With `either_leg`, a leap of half a cycle is none."""
+    period = PHASES // 2 if either_leg else PHASES
+    moved = (phase - cycle.last_phase + period // 2) % period - period // 2 if sample else 0
     cycle.travelled, cycle.last_phase = max(cycle.travelled + moved, 0), phase
     if moved > 0:
         cycle.moved_at = sample
@@ -233,17 +253,53 @@ def cycle_loses(
 
 
 @kernel
-def finish_cycle(cycle: Repetition, outcome: int, progress: Progress, spotted: Spotted) -> None:
-    """Move on from an examined cycle, and note whether it is steady."""
+def is_stray(cycle: Repetition, criteria: Criteria, progress: Progress) -> bool:
+    """Whether a cycle that passed the gate is a run, or is both rough and alone, as the step into a kick is.
+
+    A rough cycle is remembered, and vouches for the next if that follows at once and at the same pace.
+    """
+    stretch, memory = cycle.stretch, progress.cycle
+    follows = progress.done_until > 0 and stretch.first <= progress.done_until + STEADY_SAMPLES
+    if criteria.rejects_runs and cycle.quality.running > (WALKER_RUNNING if follows else 0):
+        return True
+    if follows or cycle.quality.detail >= criteria.min_first_detail:
+        return False
+    if stretch.first < memory.rough_until - OVERLAP_SAMPLES:
+        return True
+    if stretch.first <= memory.rough_until + RUN_GAP_SAMPLES and same_pace(
+        memory.rough_seconds, stretch.seconds
+    ):
+        return False
+    memory.rough_until, memory.rough_seconds = stretch.first + stretch.count, stretch.seconds
+    return True
+
+
+@inline
+def same_pace(before: float, now: float) -> bool:
+    return max(before, now) < MAX_PACE_CHANGE * min(before, now)
+
+
+@kernel
+def finish_cycle(
+    cycle: Repetition, outcome: int, criteria: Criteria, progress: Progress, spotted: Spotted
+) -> None:
+    """Move on from an examined cycle, and note whether it is steady, and whether the track is distorted."""
     clear = cycle.quality.correlation >= CLEAR_CORRELATION
     if outcome != REJECTED:
         progress.cycle.travelled = MAX_STEP
+    if outcome in (ACCEPTED, DISTORTED) and criteria.is_gait:
+        add_aspect(
+            spotted.aspects, cycle.quality.aspect, cycle.quality.weight, cycle.poses[: cycle.stretch.count]
+        )
+        cycle.distorted = spotted.is_distorted = is_distorted(
+            spotted.aspects, criteria.min_aspect, criteria.max_aspect
+        )
     if outcome == OFF_PACE and clear:
         spotted.off_pace += 1
     if outcome == ACCEPTED:
         before, now = progress.cycle.clear_seconds, cycle.stretch.seconds if clear else 0.0
         adjacent = cycle.stretch.first <= progress.done_until + RUN_GAP_SAMPLES
-        cycle.steady = adjacent and max(before, now) < MAX_PACE_CHANGE * min(before, now)
+        cycle.steady = adjacent and same_pace(before, now)
         progress.cycle.clear_seconds = now
 
 
@@ -281,17 +337,17 @@ def spot_repetitions(
 
             poses = repetition.poses[: TRANSITION_SAMPLES + stretch.count]
             copy_samples(buffer, stretch.first - TRANSITION_SAMPLES, template.mirrored, poses)
-            repetition.model, repetition.mirrored, repetition.steady = (
-                template.model,
-                template.mirrored,
-                False,
-            )
+            repetition.model, repetition.mirrored = template.model, template.mirrored
+            repetition.steady, repetition.distorted = False, spotted.is_distorted
             outcome, until = examine(repetition, criteria, template.measure), stretch.first + stretch.count
             score = repetition.quality.correlation
             if criteria.cyclic:
-                if outcome != REJECTED and cycle_loses(repetition, templates, progresses, spotted):
+                if outcome != REJECTED and (
+                    is_stray(repetition, criteria, progress)
+                    or cycle_loses(repetition, templates, progresses, spotted)
+                ):
                     outcome = REJECTED
-                finish_cycle(repetition, outcome, progress, spotted)
+                finish_cycle(repetition, outcome, criteria, progress, spotted)
             if outcome == ACCEPTED and (criteria.cyclic or settling):
                 progress.done_until = spotted.until = until
                 spotted.template, spotted.score, count = index, score, count + 1

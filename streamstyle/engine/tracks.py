@@ -31,8 +31,11 @@ OBSTACLES = (
     "implausible_cadence",
     "not_walking",
     "no_classifier",
+    "distorted_input",
 )
-TOO_FEW_FRAMES, NEEDS_SIZE, LEGS_NOT_VISIBLE, IMPLAUSIBLE_CADENCE, NOT_MATCHED, NO_CLASSIFIER = range(6)
+TOO_FEW_FRAMES, NEEDS_SIZE, LEGS_NOT_VISIBLE, IMPLAUSIBLE_CADENCE, NOT_MATCHED, NO_CLASSIFIER, DISTORTED = (
+    range(7)
+)
 
 
 class Track(Record):
@@ -130,6 +133,8 @@ def obstacle(track: Track, warming_up: bool) -> int:
         return LEGS_NOT_VISIBLE
     if track.spotted.template >= 0:
         return NO_CLASSIFIER
+    if track.spotted.is_distorted:
+        return DISTORTED
     if track.spotted.off_pace >= MIN_OFF_PACE:
         return IMPLAUSIBLE_CADENCE
     if warming_up or age < WARM_UP_SECONDS / 2 or track.body.frames < MIN_FRAME_RATE * age:

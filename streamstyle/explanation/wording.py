@@ -14,5 +14,6 @@ REASONS = {
     "no_classifier": "The action was recognised, but its model has no classifier.",
     "too_few_repetitions": "One repetition can be chance, so a decision needs another.",
     "unfamiliar_input": "The joints are too unlike the training data to decide on.",
+    "distorted_input": "The body is squeezed or stretched. Check the image size, and that x comes before y.",
     "weak_evidence": "The motion does not lean far enough toward any class.",
 }

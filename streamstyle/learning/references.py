@@ -19,7 +19,20 @@ HEADING_SECONDS = 0.5  # smoothing of the way the person faces, so that the trun
 LOOP_OVERLAP_SECONDS = 0.3  # of motion that must recur for a clip to count as more than one cycle
 MAX_LOOP_MISMATCH = 0.3
 LEGS = (KNEE, KNEE + 1, ANKLE, ANKLE + 1)
-WALKING_GATE = Gate(0.8, 1.8, LEGS, 0.75, 0.4, 1.6, 1.4, 0.4)
+WALKING_GATE = Gate(
+    shortest=0.75,
+    longest=1.8,
+    joints=LEGS,
+    min_correlation=0.75,
+    max_gain=1.6,
+    min_clarity=1.4,
+    max_misfit=0.4,
+    mends_legs=True,
+    rejects_runs=True,
+    min_first_detail=0.86,
+    min_aspect=0.69,
+    max_aspect=1.42,
+)
 
 
 def frame_rate(clip: Clip) -> float:

@@ -20,7 +20,7 @@ from streamstyle.alignment import PHASES
 from streamstyle.compiled import Record, field, inline, kernel, local, local_array
 from streamstyle.measures.epipoles import POINT_COUNT, POINTS, Epipolar, find_epipolar_geometry
 from streamstyle.measures.measure import CostRow, Measure
-from streamstyle.pose.joints import Floats, Integers
+from streamstyle.pose.joints import JOINTS, Floats, Integers
 from streamstyle.pose.sampling import Transition
 from streamstyle.reference import flatten
 
@@ -39,17 +39,19 @@ ONE, HALF = np.float32(1), np.float32(0.5)
 class Table(Record):
     plane: Floats = field("f4", 2, POINT_COUNT, 2, PHASES)
     areas: Floats = field("f4", TRIPLET_COUNT, 2, PHASES)
+    used: Floats = field("f4", JOINTS)
 
 
 class Deviations(Record):
     squared: Floats = field("f4", TRIPLET_COUNT, PHASES)  # MASKED where a triplet is degenerate or unseen
 
 
-def make_table(transitions: Floats) -> Any:
+def make_table(transitions: Floats, used: Floats) -> Any:
     """The reference's (PHASES, 2, 13, 2 or 3) transitions, laid out for `cost_row`."""
     table, points = Table.zeros(1), flatten(transitions)[:, :, POINTS]
     points = points - points.mean(axis=2, keepdims=True)
     points /= np.sqrt(np.mean(np.sum(points**2, axis=3, keepdims=True), axis=(1, 2), keepdims=True))
+    table["used"] = used
     table["plane"] = points.transpose(1, 2, 3, 0)
     a, b = (points[:, :, TRIPLETS[:, corner]] - points[:, :, TRIPLETS[:, 0]] for corner in (1, 2))
     table["areas"] = (a[..., 0] * b[..., 1] - a[..., 1] * b[..., 0]).T
@@ -163,8 +165,13 @@ def median_deviations(deviations: Deviations, row: CostRow) -> None:
 
 
 def cost_row(table: Table, transition: Transition, row: CostRow) -> None:
-    deviations = local(Deviations)
-    triplet_deviations(table, transition, deviations)
+    deviations, used = local(Deviations), local(Transition)
+    for joint in range(JOINTS):
+        used.visible[joint] = transition.visible[joint] * table.used[joint]
+        for pose in range(2):
+            for axis in range(2):
+                used.pair[pose, joint, axis] = transition.pair[pose, joint, axis] * table.used[joint]
+    triplet_deviations(table, used, deviations)
     median_deviations(deviations, row)
 
 

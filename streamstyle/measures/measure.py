@@ -38,7 +38,9 @@ class BoundMeasure(Record):
 @dataclass(frozen=True)
 class Measure:
     name: str
-    make_table: Callable[[Floats], Any]  # the reference's transitions as one record of float32 values
+    make_table: Callable[
+        [Floats, Floats], Any
+    ]  # transitions and used joints, as one record of float32 values
     cost_row: Callable[[Any, Transition, CostRow], None]  # compiled for that record
     features: tuple[str, ...]  # the families that a new model learns from
     needs_3d: bool = False
@@ -49,7 +51,7 @@ class Measure:
     def table(self, reference: Reference) -> Any:
         transitions = reference.transitions(PHASES, TRANSITION_SAMPLES / SAMPLE_RATE)
         middle = transitions.mean(axis=1, keepdims=True)
-        return self.make_table(middle + self.emphasis * (transitions - middle))
+        return self.make_table(middle + self.emphasis * (transitions - middle), reference.used)
 
     def bind(self, reference: Reference) -> Any:
         """One BoundMeasure record."""

@@ -58,9 +58,11 @@ def check_reference(reference: Reference) -> None:
         SHORTEST_REFERENCE <= reference.seconds <= LONGEST_REFERENCE,
         f"the reference lasts {reference.seconds:.1f} s; it must last {SHORTEST_REFERENCE} to {LONGEST_REFERENCE} s",
     )
-    require(gate.joints and set(gate.joints) <= set(range(JOINTS)), "the gate names unknown joints")
+    require(
+        gate.joints and {*gate.joints, *gate.ignored} <= set(range(JOINTS)), "the gate names unknown joints"
+    )
     limits = [value for value in astuple(gate) if not isinstance(value, tuple)]
-    require(all(0 < value < math.inf for value in limits), "a limit of the gate is not a positive number")
+    require(all(0 <= value < math.inf for value in limits), "a limit of the gate is negative or not finite")
 
 
 def check_classifier(classifier: Classifier, raw: int) -> None:

@@ -5,20 +5,32 @@ reference's. A 2D reference gives no camera, so there the matched phases must on
 """
 
 import math
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
 from streamstyle.compiled import Record, field, inline, kernel, local, local_array, step
+from streamstyle.linear import solve_affine
 from streamstyle.measures.measure import BoundMeasure, CostRow, Measure, fill_cost_row
 from streamstyle.pose.joints import JOINTS, Floats
 from streamstyle.pose.sampling import TRANSITION_SAMPLES, Transition, make_transition
 from streamstyle.reference import TERMS, Reference
+from streamstyle.repetitions.aspect import measure_aspect, widen
+from streamstyle.repetitions.legs import order_legs
 from streamstyle.repetitions.paths import Paths, fit_paths
 from streamstyle.repetitions.repetition import COLUMNS, PHASE_STRIDE, Fit, Quality, Repetition, matched_sample
-from streamstyle.repetitions.viewpoint import MIN_COVERAGE, centre_on_anchors, fit_camera, weigh_anchors
+from streamstyle.repetitions.running import running_score
+from streamstyle.repetitions.viewpoint import (
+    MIN_COVERAGE,
+    add_anchors,
+    centre_on_anchors,
+    fit_camera,
+    weigh_anchors,
+)
 
-REJECTED, OFF_PACE, ACCEPTED = range(3)
+REJECTED, DISTORTED, OFF_PACE, ACCEPTED = range(4)
+CLEAR_CORRELATION = 0.85
 JITTER_FLOOR = 2e-4  # so that one very smooth repetition cannot outweigh the rest
 # Weights of the mean pose against the motion in fitting a camera. A gait's motion shows the view better than
 # the build does, which differs between people and trackers; but a camera fitted to motion flatters any motion.
@@ -39,6 +51,12 @@ class Criteria(Record):
     min_clarity: float
     max_misfit: float
     max_path_cost: float
+    mends_legs: bool
+    rejects_runs: bool
+    min_first_detail: float
+    min_aspect: float
+    max_aspect: float
+    used: Floats = field("f8", JOINTS)
     shape: Floats = field("f8", JOINTS, TERMS, 3)
     telling: Floats = field("f8", JOINTS, TERMS)  # 1 for the coefficients that show the action
 
@@ -48,8 +66,10 @@ def make_criteria(reference: Reference, measure: Measure) -> Any:
     criteria, gate = Criteria.zeros(1)[0], reference.gate
     criteria["cyclic"], criteria["is_3d"] = reference.cyclic, reference.is_3d
     criteria["is_gait"] = reference.cyclic and reference.symmetric
-    for name in vars(gate).keys() - {"joints"}:
+    for name in asdict(gate).keys() - {"joints", "ignored"}:
         criteria[name] = getattr(gate, name)
+    criteria["used"] = reference.used
+    criteria["mends_legs"] &= criteria["is_gait"] and reference.is_3d
     criteria["max_path_cost"] **= measure.path_cost_power
     if reference.is_3d:
         criteria["shape"] = reference.coefficients
@@ -77,12 +97,13 @@ def compare_paths(paths: Paths, fit: Fit, projected: Floats) -> None:
 
 
 @kernel
-def measure_quality(paths: Paths, fit: Fit, projected: Floats, telling: Floats, quality: Quality) -> None:
+def measure_quality(paths: Paths, fit: Fit, projected: Floats, criteria: Criteria, quality: Quality) -> None:
     """Compare the paths with the reference's, through the fit's camera."""
+    telling = criteria.telling
     overlap = own = expected = whole = seen = 0.0
     left = size = jitter = telling_jitter = 0.0
     for joint in range(JOINTS):
-        visible = paths.coverage[joint] > MIN_COVERAGE
+        visible = paths.coverage[joint] > MIN_COVERAGE and criteria.used[joint] > 0
         for term in range(TERMS):
             x, y = fit.paths[joint, term, 0], fit.paths[joint, term, 1]
             px, py = projected[joint, term, 0], projected[joint, term, 1]
@@ -106,6 +127,22 @@ def measure_quality(paths: Paths, fit: Fit, projected: Floats, telling: Floats, 
     quality.weight = quality.correlation**4 / (jitter / seen + JITTER_FLOOR)
 
 
+@kernel
+def detail(fit: Fit, projected: Floats, telling: Floats) -> float:
+    """The correlation of the telling joints' motion with the reference's, in every term."""
+    overlap = own = expected = 0.0
+    for joint in range(JOINTS):
+        for term in range(1, TERMS if telling[joint, 1] and not math.isnan(fit.paths[joint, 0, 0]) else 0):
+            for axis in range(2):
+                seen, wanted = fit.paths[joint, term, axis], projected[joint, term, axis]
+                overlap, own, expected = (
+                    overlap + seen * wanted,
+                    own + seen * seen,
+                    expected + wanted * wanted,
+                )
+    return max(overlap, 0.0) / math.sqrt(own * expected)
+
+
 @inline
 def passes(quality: Quality, criteria: Criteria) -> bool:
     return (
@@ -116,25 +153,48 @@ def passes(quality: Quality, criteria: Criteria) -> bool:
     )
 
 
+@kernel
+def fit_view(paths: Paths, weights: Floats, criteria: Criteria, repetition: Repetition) -> bool:
+    """Fit the camera to centred paths, fill the fit and the quality, and say whether that passes."""
+    fit, projected = repetition.fit, local_array((JOINTS, TERMS, 2), np.float64)
+    fit.scale = fit_camera(paths.coefficients, fit.reference, weights, WHOLE_BODY, fit.camera)
+    compare_paths(paths, fit, projected)
+    measure_quality(paths, fit, projected, criteria, repetition.quality)
+    repetition.quality.detail = detail(fit, projected, criteria.telling)
+    return passes(repetition.quality, criteria)
+
+
 @step
-def fits_3d_reference(repetition: Repetition, criteria: Criteria) -> bool:
-    """Fill the repetition's quality and, if that passes, its fit."""
-    paths, weights, fit = local(Paths), local_array((JOINTS,), np.float64), repetition.fit
-    phases = repetition.stretch.phases[: repetition.stretch.count]
-    fit_paths(repetition.poses[TRANSITION_SAMPLES:], phases, criteria.shape, criteria.cyclic, paths)
+def examine_in_3d(repetition: Repetition, criteria: Criteria) -> int:
+    """Fill the repetition's fit and quality. Returns ACCEPTED, REJECTED, or DISTORTED for a gait that would be
+    clear in an image of another shape."""
+    paths, weights = local(Paths), local_array((JOINTS,), np.float64)
+    fit, quality, count = repetition.fit, repetition.quality, repetition.stretch.count
+    poses, phases = repetition.poses[TRANSITION_SAMPLES:][:count], repetition.stretch.phases[:count]
+    quality.exchanged = order_legs(poses, phases, criteria.shape) if criteria.mends_legs else 0.0
+    fit_paths(poses, phases, criteria.shape, criteria.cyclic, paths)
     weigh_anchors(paths.coverage, weights)
     centre_on_anchors(criteria.shape, weights, fit.reference)
     centre_on_anchors(paths.coefficients, weights, paths.coefficients)
-    fit.scale = fit_camera(paths.coefficients, fit.reference, weights, WHOLE_BODY, fit.camera)
-    projected = local_array((JOINTS, TERMS, 2), np.float64)
-    compare_paths(paths, fit, projected)
-    measure_quality(paths, fit, projected, criteria.telling, repetition.quality)
-    if not passes(repetition.quality, criteria):
-        return False
-    if criteria.is_gait:
+    alike = fit_view(paths, weights, criteria, repetition)
+    if not criteria.is_gait:
+        return ACCEPTED if alike else REJECTED
+
+    moments, affine = local_array((3, 5), np.float64), local_array((2, 3), np.float64)
+    add_anchors(paths.coefficients, fit.reference, weights, 1.0, moments)
+    solve_affine(moments, 1e-9, affine)
+    quality.aspect, quality.running = measure_aspect(fit, affine), 0
+    if alike:
+        seconds = max(repetition.stretch.seconds, criteria.shortest)  # any shorter, and the clock is in doubt
+        quality.running = running_score(poses, phases, fit, seconds, quality.misfit)
         fit.scale = fit_camera(paths.coefficients, fit.reference, weights, MOSTLY_MOTION, fit.camera)
-        compare_paths(paths, fit, projected)
-    return True
+        compare_paths(paths, fit, local_array((JOINTS, TERMS, 2), np.float64))
+        return ACCEPTED
+    if not criteria.min_aspect <= quality.aspect <= criteria.max_aspect:
+        widen(paths.coefficients, affine, 1 / quality.aspect)
+        if fit_view(paths, weights, criteria, repetition) and quality.correlation >= CLEAR_CORRELATION:
+            return DISTORTED
+    return REJECTED
 
 
 @kernel
@@ -156,12 +216,13 @@ def contrast(repetition: Repetition, measure: BoundMeasure, cyclic: bool) -> flo
 
 @step
 def examine(repetition: Repetition, criteria: Criteria, measure: BoundMeasure) -> int:
-    """REJECTED, OFF_PACE or ACCEPTED, for a repetition that has its stretch and poses."""
+    """One of the four outcomes, for a repetition that has its stretch and poses."""
     if criteria.is_3d:
-        alike = fits_3d_reference(repetition, criteria)
+        outcome = examine_in_3d(repetition, criteria)
     else:
         repetition.quality.weight, repetition.quality.correlation = 1, 1 - repetition.stretch.path_cost / 2
         alike = contrast(repetition, measure, criteria.cyclic) <= criteria.max_path_cost
-    if not alike:
-        return REJECTED
-    return ACCEPTED if criteria.shortest <= repetition.stretch.seconds <= criteria.longest else OFF_PACE
+        outcome = ACCEPTED if alike else REJECTED
+    if criteria.shortest <= repetition.stretch.seconds <= criteria.longest:
+        return outcome
+    return OFF_PACE if outcome == ACCEPTED else REJECTED

@@ -48,6 +48,10 @@ class Quality(Record):
     clarity: float
     misfit: float
     weight: float  # as evidence
+    detail: float  # the correlation in every term of the motion, which for a gait adds the second harmonic
+    running: float  # above 0 if a gait is a run
+    aspect: float  # of a gait's image: its scale across the body over that along it
+    exchanged: float  # the share of a gait's samples whose legs were put in order
 
 
 class Repetition(Record):
@@ -55,6 +59,7 @@ class Repetition(Record):
     model: int  # its place among the engine's models
     mirrored: bool  # the poses were mirrored to match the reference
     steady: bool  # it is a clear cycle that follows another of the same pace
+    distorted: bool  # the aspects of the track's cycles so far are outside the gate's limits
     origin: float  # the time of the track's sample 0
     stretch: Stretch
     quality: Quality

@@ -38,6 +38,15 @@ def centre_on_anchors(coefficients: Floats, weights: Floats, centred: Floats) ->
                 centred[joint, term, axis] = coefficients[joint, term, axis] - centre
 
 
+@kernel
+def add_anchors(paths: Floats, shape: Floats, weights: Floats, build_weight: float, moments: Floats) -> None:
+    """Add the anchors' coefficients to an affine camera's moments."""
+    for joint in ANCHORS:
+        for term in range(TERMS):
+            weight = float(weights[joint]) * (1.0 if term else build_weight)
+            add_correspondence(moments, shape[joint, term], paths[joint, term], weight)
+
+
 @inline
 def moment_product(moments: Floats, left: Floats, right: Floats) -> tuple[float, float]:
     """<left G, right> and <left, K>, for moments [G | K']."""
@@ -92,10 +101,7 @@ def fit_camera(paths: Floats, shape: Floats, weights: Floats, build_weight: floa
     `build_weight` is that of the mean pose against the motion.
     """
     moments = local_array((3, 5), np.float64)
-    for joint in ANCHORS:
-        for term in range(TERMS):
-            weight = float(weights[joint]) * (1.0 if term else build_weight)
-            add_correspondence(moments, shape[joint, term], paths[joint, term], weight)
+    add_anchors(paths, shape, weights, build_weight, moments)
     solve_affine(moments, 1e-9, camera)
     make_orthonormal(camera)
     for _ in range(NEWTON_STEPS):

@@ -32,13 +32,13 @@ PLANE = SOLID @ View(60, 15).axes()[:2].T
 
 def cost_row(measure, transitions, target):
     """Against these transitions as they are, in place of a reference's."""
-    plain = replace(measure, emphasis=1.0, make_table=lambda _: measure.make_table(transitions))
+    plain = replace(measure, emphasis=1.0, make_table=lambda _, used: measure.make_table(transitions, used))
     return cost_matrix(plain.bind(bundled("walk-resection").reference), target[[0, 0, 1]])[0]
 
 
 def compiled(target):
     deviations = Deviations.zeros(1)[0]
-    deviations_of(HOMOLOGY.make_table(PLANE)[0], np.float32(target), deviations)
+    deviations_of(HOMOLOGY.make_table(PLANE, np.ones(13))[0], np.float32(target), deviations)
     squared = deviations["squared"].T
     rows = cost_row(RESECTION, SOLID, target), cost_row(HOMOLOGY, PLANE, target)
     return *rows, np.where(squared < MASKED, np.sqrt(squared), np.nan)
