@@ -13,6 +13,7 @@ from streamstyle.errors import InputError
 from streamstyle.limits import MAX_NAME_LENGTH, MAX_PART_BYTES
 from streamstyle.transport.keys import ServerKeys
 from streamstyle.transport.sockets import Context, Events, bind, connect, open_socket
+from streamstyle.transport.status import Rejection
 from streamstyle.transport.topics import POSE
 
 from .batches import BatchReader, split_key
@@ -26,38 +27,56 @@ BATCH_SECONDS = 0.01  # batches shrink to take about this long, however heavy th
 RETRY_SECONDS = 0.5  # within which ZeroMQ tries a lost tracker again, unless it has given up
 LOG_PERIOD = 10.0  # seconds, in which each source and reason is logged once
 LINES_FOR_A_REASON = 3  # in a period, so that a flood of one kind does not hide another
+LISTED_FOR_A_REASON = 10  # sources in the status, each for LOG_PERIOD after its last rejection
 MAX_CAUSE_LENGTH = 200
 
 
+def _source_in(topic: bytes) -> str:
+    """The name in a topic, which may be malformed."""
+    name = topic[len(POSE) :][: 4 * MAX_NAME_LENGTH].decode(errors="replace")
+    return name.removesuffix("/")[:MAX_NAME_LENGTH]
+
+
 class Rejections:
-    """Counts bad messages by their reason, and logs enough of them to find the sender."""
+    """Counts bad messages by their reason, and names enough of them, in the log and the status, to find the sender."""
 
     def __init__(self) -> None:
         self.counts: dict[str, int] = {}
         self._logged: dict[str, set[bytes]] = {}
+        self._recent: dict[
+            str, dict[bytes, tuple[str, float]]
+        ] = {}  # by reason and topic: the cause, and when
         self._unlogged = 0
         self._period_ends = 0.0
+
+    @property
+    def recent(self) -> tuple[Rejection, ...]:
+        return tuple(
+            Rejection(_source_in(topic), reason, cause)
+            for reason, topics in self._recent.items()
+            for topic, (cause, _) in topics.items()
+        )
 
     def add(self, key: bytes, error: Exception) -> None:
         topic = split_key(key)[0]
         reason = error.reason if isinstance(error, InputError) else "internal"
         self.counts[reason] = self.counts.get(reason, 0) + 1
+        cause, now, recent = str(error)[:MAX_CAUSE_LENGTH], monotonic(), self._recent.setdefault(reason, {})
+        if topic in recent or len(recent) < LISTED_FOR_A_REASON:
+            recent[topic] = cause, now
         if not self._logged:
-            self._period_ends = monotonic() + LOG_PERIOD
+            self._period_ends = now + LOG_PERIOD
         logged = self._logged.setdefault(reason, set())
         if len(logged) >= LINES_FOR_A_REASON or topic in logged:
             self._unlogged += 1
             return
         logged.add(topic)
-        source = topic[len(POSE) :][: 4 * MAX_NAME_LENGTH].decode(errors="replace").removesuffix("/")
-        fields = {
-            "source": source[:MAX_NAME_LENGTH],
-            "reason": reason,
-            "cause": str(error)[:MAX_CAUSE_LENGTH],
-        }
+        fields = {"source": _source_in(topic), "reason": reason, "cause": cause}
         log.warning("rejected a message", extra=fields, exc_info=error if reason == "internal" else None)
 
     def tick(self, now: float) -> None:
+        for reason, topics in self._recent.items():
+            self._recent[reason] = {topic: own for topic, own in topics.items() if now < own[1] + LOG_PERIOD}
         if now >= self._period_ends:
             if self._unlogged:
                 log.warning("rejected more messages than were logged", extra={"count": self._unlogged})

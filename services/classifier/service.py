@@ -116,6 +116,7 @@ class Service(BaseService[Engine]):
             set_aside=shed,
             refused_people=engine.refused_people,
             problems=tuple(problems),
+            rejections=self.receiver.rejections.recent,
         )
 
     def answer_subscriptions(self) -> bool:

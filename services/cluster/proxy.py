@@ -162,6 +162,7 @@ class Proxy(BaseService[list[Model]]):
             refused_people=self._past_refused + sum(each.refused_people for each in statuses),
             problems=tuple(problems),
             workers=workers,
+            rejections=sum((each.rejections for each in fresh), self.receiver.rejections.recent),
         )
 
     def _describe_worker(self, slot: int, now: float) -> WorkerStatus:

@@ -21,6 +21,14 @@ class FrameCounts(msgspec.Struct):
     ends: int = 0
 
 
+class Rejection(msgspec.Struct, frozen=True):
+    """The latest of one source's messages that were rejected for one reason."""
+
+    source: str
+    reason: str
+    cause: str
+
+
 class WorkerStatus(msgspec.Struct, frozen=True):
     """One of the workers of `serve --workers`."""
 
@@ -52,3 +60,4 @@ class Status(msgspec.Struct, frozen=True):
     refused_people: int = 0
     problems: tuple[str, ...] = ()  # what an operator must put right, such as a full disk
     workers: tuple[WorkerStatus, ...] = ()
+    rejections: tuple[Rejection, ...] = ()  # of the last few seconds

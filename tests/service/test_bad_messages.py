@@ -122,6 +122,17 @@ def test_gaps_in_seq_are_lost_unless_the_frames_came_and_were_rejected(engine):
     assert decoder.counts.lost == 2
 
 
+def test_recent_rejections_are_named_with_their_cause_and_a_flood_hides_no_other_kind(engine):
+    decoder = new_decoder(engine)
+    for index in range(100):
+        take(decoder, "rubbish", topic=b"pose/junk%d/" % index)
+    take(decoder, {**GOOD, "skeleton": "body25", "joints": [[[1, 2]] * 17]}, topic=b"pose/door/")
+    *flood, door = decoder.rejections.recent
+    assert len(flood) == 10 and (door.source, door.reason) == ("door", "joints") and "17 joints" in door.cause
+    decoder.rejections.tick(math.inf)
+    assert decoder.rejections.recent == ()
+
+
 def test_the_limit_on_sources_is_not_used_up_by_rubbish(engine, monkeypatch):
     monkeypatch.setattr(sources, "MAX_SOURCES", 3)
     decoder = new_decoder(engine)
