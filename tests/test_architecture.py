@@ -9,7 +9,7 @@ ROOT = Path(__file__).parents[1]
 # A part may import only those in the layers before its own.
 LAYERS = [
     {"errors", "compiled"},
-    {"limits", "optional"},
+    {"limits", "optional", "reasons"},
     {"pose", "reports"},
     {"messages"},
     {"frames"},

@@ -23,7 +23,7 @@ def status(endpoint: str, timeout: float, max_lag: float, as_json: bool, keys: K
     from streamstyle.formats.text import printable
     from streamstyle.transport.subscriber import Subscriber
 
-    from ..console.wording import describe_status
+    from ..console.wording import describe_problems, describe_status
 
     with Subscriber(endpoint, topics=(), keys=keys) as subscriber:
         try:
@@ -36,6 +36,8 @@ def status(endpoint: str, timeout: float, max_lag: float, as_json: bool, keys: K
         for model in answer.models:
             click.echo(printable(f"model {model.name} ({model.action}, {model.measure}, {model.hash[:12]})"))
         click.echo(describe_status(answer))
+        for rejection in describe_problems(answer)[len(answer.problems) :]:
+            click.echo(rejection)
     faults = [*answer.problems, *([f"frames wait {answer.lag:.1f} s"] if answer.lag > max_lag else [])]
     if faults:
         raise click.ClickException(printable("; ".join(faults)))

@@ -22,7 +22,15 @@ from streamstyle.messages import Estimate
 from streamstyle.transport.status import Status
 from streamstyle.transport.subscriber import Subscriber
 
-from .wording import describe_estimate, describe_probability, describe_state, describe_status
+from .wording import (
+    describe_estimate,
+    describe_probability,
+    describe_problems,
+    describe_reasons,
+    describe_state,
+    describe_status,
+    kind_of_problem,
+)
 
 REFRESH_SECONDS = 0.125
 SILENT_SECONDS = 3.0  # three statuses
@@ -30,7 +38,8 @@ LINE_SECONDS = 2.0  # of stream time between a track's lines, while its state st
 COLUMNS = ("source", "track", "state", "leans", "FDA", "PCA", "action", "reps")
 MAX_WIDTH = 36
 CLOSED_ROWS = 10
-OTHER_LINES = 7  # of the terminal: the heading, the status and a warning
+NOTES = 3  # remedies under the table, and as many warnings
+OTHER_LINES = 4  # of the terminal: the heading, the count of rows left out, and the cursor
 
 
 class Display(Protocol):
@@ -41,12 +50,13 @@ class Display(Protocol):
 
 
 class Lines:
-    """For pipes and background jobs. Warnings go to standard error, once each."""
+    """For pipes and background jobs. Warnings, problems and remedies go to standard error, once each."""
 
     def __init__(self, as_json: bool) -> None:
         self._as_json = as_json
         self._shown: dict[tuple[str, str], Estimate] = {}
-        self._warning = ""
+        self._warnings: set[str] = set()
+        self._remedies: set[str] = set()
 
     def show(self, estimate: Estimate) -> None:
         if self._as_json:
@@ -61,12 +71,17 @@ class Lines:
         else:
             self._shown[key] = estimate
         print(describe_estimate(estimate))
+        for remedy in set(describe_reasons([estimate] if _is_settled(estimate) else [])) - self._remedies:
+            self._remedies.add(remedy)
+            print(remedy, file=sys.stderr)
 
     def refresh(self, status: Status | None, warning: str) -> None:
         sys.stdout.flush()
-        if warning and warning != self._warning:
-            print(warning, file=sys.stderr)
-        self._warning = warning
+        warnings = _warnings(status, warning)
+        for line in warnings:
+            if kind_of_problem(line) not in self._warnings:
+                print(line, file=sys.stderr)
+        self._warnings = set(map(kind_of_problem, warnings))
 
     def forget(self) -> None:
         self._shown.clear()
@@ -95,10 +110,15 @@ class TrackTable:
 
     def refresh(self, status: Status | None, warning: str) -> None:
         summary = describe_status(status) if status else ""
-        if self._drawn == (summary, warning):
+        warnings = _warnings(status, warning)[:NOTES]
+        if self._drawn == (summary, warnings):
             return
-        self._drawn = summary, warning
-        room = max(1, self._live.console.height - OTHER_LINES)
+        self._drawn, console = (summary, warnings), self._live.console
+        remedies = describe_reasons(filter(_is_settled, [*self._open.values(), *self._closed]))[:NOTES]
+        notes = [*map(Text, remedies), Text(summary, "dim"), *(Text(line, "yellow") for line in warnings)]
+        room = max(
+            1, console.height - OTHER_LINES - sum(len(note.wrap(console, console.width)) for note in notes)
+        )
         # On a narrow terminal the state's reason gives way first.
         columns = (Column(name, no_wrap=name != "state", max_width=MAX_WIDTH) for name in COLUMNS)
         table = Table(*columns, box=SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
@@ -106,8 +126,16 @@ class TrackTable:
             style = ("bold" if estimate.label else "") + (" dim" if estimate.final else "")
             table.add_row(*(Text(cell, no_wrap=True) for cell in _cells(estimate)), style=style.strip())
         hidden = f"and {len(self._open) - room:,} more" if len(self._open) > room else ""
-        notes = [Text(hidden, "dim"), Text(summary, "dim"), Text(warning, "yellow")]
-        self._live.update(Group(table, *filter(None, notes)), refresh=True)
+        self._live.update(Group(table, *filter(None, [Text(hidden, "dim"), *notes])), refresh=True)
+
+
+def _is_settled(estimate: Estimate) -> bool:
+    """Whether its reason calls for a remedy. Every walk starts with too few frames, then too few repetitions."""
+    return estimate.final or estimate.reason not in ("too_few_frames", "too_few_repetitions")
+
+
+def _warnings(status: Status | None, warning: str) -> list[str]:
+    return [*filter(None, [warning]), *(describe_problems(status) if status else ())]
 
 
 def _cells(estimate: Estimate) -> tuple[str, ...]:

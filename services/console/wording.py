@@ -1,7 +1,11 @@
 """Messages in words. Whatever came from the wire is made printable first."""
 
+import re
+from collections.abc import Iterable
+
 from streamstyle.formats.text import printable
 from streamstyle.messages import Estimate
+from streamstyle.reasons import reason_for
 from streamstyle.transport.status import Status
 
 
@@ -14,8 +18,14 @@ def describe_probability(probability: dict[str, float] | None) -> str:
 
 
 def describe_state(estimate: Estimate) -> str:
-    explains = estimate.reason and estimate.reason != estimate.state
-    return printable(estimate.state + (f" ({estimate.reason})" if explains else ""))
+    reason = f" ({reason_for(estimate.reason).summary})" if estimate.reason else ""
+    return printable(estimate.state + reason)
+
+
+def describe_reasons(estimates: Iterable[Estimate]) -> list[str]:
+    """A line for each different reason among these estimates, with its remedy."""
+    reasons = map(reason_for, dict.fromkeys(estimate.reason for estimate in estimates if estimate.reason))
+    return [f"{reason.summary}: {reason.advice}" for reason in reasons if reason.advice]
 
 
 def describe_actions(estimate: Estimate) -> str:
@@ -32,6 +42,22 @@ def describe_estimate(estimate: Estimate) -> str:
         "final" if estimate.final else "",
     )
     return printable("  ".join(filter(None, parts)))
+
+
+def describe_problems(status: Status) -> list[str]:
+    """The service's problems, and then the causes of its recent rejections that those do not give."""
+    rejections = [
+        f"{each.source}: {each.cause} (rejected as {each.reason})"
+        for each in status.rejections
+        if f"source {each.source!r}: {each.cause}" not in status.problems
+    ]
+    return [*map(printable, [*status.problems, *rejections])]
+
+
+def kind_of_problem(problem: str) -> str:
+    """A problem less the figures in its cause, which change from one status to the next."""
+    subject, _, cause = problem.partition(": ")
+    return subject + re.sub(r"[-+]?\d[\d.,e+]*", "", cause)
 
 
 def describe_status(status: Status) -> str:

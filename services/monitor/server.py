@@ -12,10 +12,10 @@ from aiohttp.typedefs import Handler
 
 from streamstyle.decision import DECIDE_AT
 from streamstyle.errors import InputError
-from streamstyle.explanation.wording import REASONS
 from streamstyle.messages import Detail, Estimate
 from streamstyle.pose.joints import BONES
 from streamstyle.pose.sampling import SAMPLE_RATE
+from streamstyle.reasons import REASONS
 from streamstyle.transport.endpoints import ESTIMATES_ENDPOINT
 from streamstyle.transport.keys import ClientKeys
 from streamstyle.transport.status import Status
@@ -113,7 +113,7 @@ class Site:
             "bones": BONES,
             "decide_at": DECIDE_AT,
             "sample_rate": SAMPLE_RATE,
-            "reasons": REASONS,
+            "reasons": {code: reason.advice for code, reason in REASONS.items()},
             "drawn_sources": DRAWN_SOURCES,
         }
 

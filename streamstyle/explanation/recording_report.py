@@ -8,13 +8,14 @@ from streamstyle.errors import InputError
 from streamstyle.explanation import track_plots as plots
 from streamstyle.explanation.attribution import Attributions, attribute
 from streamstyle.explanation.tracing import Match, Study, Trace
-from streamstyle.explanation.wording import CAVEAT, REASONS
+from streamstyle.explanation.wording import CAVEAT
 from streamstyle.formats.reading import clip_frames
 from streamstyle.measures import MEASURES
 from streamstyle.measures.homology import HOMOLOGY
 from streamstyle.model.model import Model
 from streamstyle.pose.cameras import View, film
 from streamstyle.pose.clip import Clip
+from streamstyle.reasons import reason_for
 from streamstyle.reports.page import Html, cards, element, page, paragraph, section, table
 
 DRAWN_TRACKS = 6  # each costs a second or two, and a quarter of a megabyte
@@ -89,7 +90,7 @@ def _track_parts(study: Study, trace: Trace) -> Iterator[Html]:
     final = trace.final
     yield cards(_summary(trace))
     if final.reason:
-        yield paragraph(f"Not decided. {REASONS.get(final.reason, final.reason)}", "warning")
+        yield paragraph(f"Not decided. {reason_for(final.reason).advice}", "warning")
     if final.probability:
         yield plots.plot_estimates(trace, study.engine.classes)
     found = [match for match in trace.matches if match.repetitions]

@@ -6,6 +6,8 @@ from rich.live import Live
 from streamstyle.services.console.display import Lines, TrackTable
 
 from streamstyle import Estimate
+from streamstyle.reasons import REASONS
+from streamstyle.transport.status import FrameCounts, Rejection, Status
 
 ODDS = {"female": 0.91, "male": 0.09}
 DECIDED = Estimate(
@@ -32,7 +34,7 @@ def test_the_table_has_a_row_for_each_track_and_fits_the_terminal():
     (row,) = [line for line in drawn(like(repetitions=2), DECIDED).splitlines() if "door" in line]
     assert " ".join(row.split()) == "door 7 decided female 0.91 0.91 0.40 walk 3"
     crowd = drawn(*(like(track=str(index)) for index in range(200)), height=20)
-    assert len(crowd.splitlines()) < 20 and "187 more" in crowd
+    assert len(crowd.splitlines()) < 20 and "185 more" in crowd
 
 
 def test_names_stay_text(capsys):
@@ -59,3 +61,21 @@ def test_lines_are_printed_for_changes_and_then_sparingly(capsys):
         "t=5.0",
         "t=5.2",
     ]
+
+
+def test_a_reason_comes_with_its_remedy_once(capsys):
+    hidden = [like(track=name, state="no_action", reason="legs_not_visible", label=None) for name in "12"]
+    lines, remedy = Lines(as_json=False), REASONS["legs_not_visible"].remedy
+    for estimate in [*hidden, like(state="warming_up", reason="too_few_frames")]:
+        lines.show(estimate)
+    (note,) = capsys.readouterr().err.splitlines()
+    assert note.endswith(remedy) and " ".join(drawn(*hidden).split()).count(remedy) == 1
+
+
+def test_a_rejection_is_told_once_with_its_source_and_cause(capsys):
+    lines = Lines(as_json=False)
+    for count in (17, 18):
+        rejection = Rejection("door\x1b", "joints", f"a person has {count} joints")
+        lines.refresh(Status(1, (), 1, 0, 0.0, FrameCounts(), rejections=(rejection,)), "")
+    (note,) = capsys.readouterr().err.splitlines()
+    assert note.isprintable() and note.startswith("door") and "a person has 17 joints" in note
