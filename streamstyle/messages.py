@@ -1,7 +1,7 @@
 """What goes into the engine and what comes out. The fields are those of the wire protocol."""
 
 from collections.abc import Iterable, Sequence
-from typing import Literal
+from typing import Annotated, Literal
 
 import msgspec
 import numpy as np
@@ -31,6 +31,7 @@ class Frame(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     recorded: bool | None = None
     end: bool | None = None
     tracker: str | None = None
+    missed: Annotated[int, msgspec.Meta(ge=0, le=1_000_000)] | None = None
 
     @classmethod
     def of(

@@ -11,6 +11,6 @@ def import_extra(module: str, extra: str) -> Any:
         return import_module(module)
     except ImportError as error:
         advice = f"this needs the {extra} extra: pip install 'streamstyle[{extra}]'"
-        if extra == "camera":
-            advice += " under Python 3.11 or 3.12, and on a Linux server libgl1 and libglib2.0-0"
+        if module in ("cv2", "rtmlib"):
+            advice += ", and on a Linux server libgl1 and libglib2.0-0"
         raise InputError(f"{advice} ({error})") from error

@@ -98,6 +98,8 @@ class Decoder:
                 if seq != source.next_seq:
                     counts.lost += source.count_gap(seq)
                 source.next_seq = seq + 1
+            if frame.missed:  # not the source's `lost`, which is a sign that the service is overloaded
+                counts.lost += frame.missed
             if copies is not None:
                 copies.append((source.name, frame))
             if frame.end:

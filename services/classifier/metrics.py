@@ -27,7 +27,7 @@ class StatusCollector(Collector):
         for name, meaning, count in (
             ("frames_taken", "Frames given to the engine.", status.frames.taken),
             ("frames_skipped", "Live frames left out under overload.", status.frames.skipped),
-            ("frames_lost", "Frames that never arrived, by gaps in seq.", status.frames.lost),
+            ("frames_lost", "Frames that never arrived, or that a tracker missed.", status.frames.lost),
             ("estimates", "Estimates published.", status.estimates),
             ("people_refused", "People turned away at a limit on tracks.", status.refused_people),
         ):

@@ -1,81 +1,126 @@
-"""Runs files through the engine, and shows the final estimates."""
+"""Runs files, and videos on the web, through the engine."""
 
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future
 from pathlib import Path
+from threading import Thread
 from typing import TYPE_CHECKING
 
 from streamstyle.errors import InputError
-from streamstyle.explanation.wording import CAVEAT, NOBODY_FOLLOWED
+from streamstyle.explanation.wording import NOBODY_FOLLOWED
 from streamstyle.formats.options import ReadOptions
 from streamstyle.formats.reading import read_clip, source_names
 from streamstyle.formats.recording import is_recording, read_recording
 from streamstyle.formats.text import printable
-from streamstyle.formats.video import Progress
+from streamstyle.formats.video import Progress, is_video_file
 from streamstyle.messages import Estimate
 from streamstyle.pose.cameras import View, film
+from streamstyle.pose.clip import Clip
 
+from ..camera.addresses import Address, is_address
 from ..console.progress import track
-from ..console.wording import describe_actions, describe_probability
 
 if TYPE_CHECKING:
     from streamstyle.engine.engine import Engine
 
 BATCH_FRAMES = 512  # of a recording, which may be longer than memory
-ADVICE = {
-    "too_few_frames": "too few frames",
-    "needs_size": "coordinates are fractions: pass --size",
-    "legs_not_visible": "legs not visible",
-    "implausible_cadence": "implausible cadence: check --fps",
-    "no_classifier": "no model classifies this action",
-    "distorted_input": "squeezed or stretched: check --size and the order of x and y",
-    "unfamiliar_input": "unlike the model's training data",
-}
 
 
 class Classifier:
-    """`problems` has a message for each file that could not be read."""
+    """`problems` has a message for each input that could not be read. `out` is for a video's annotated copy."""
 
-    def __init__(self, models: Sequence[str], options: ReadOptions, view: View | None) -> None:
-        self._models, self._options, self._view = models, options, view
+    def __init__(
+        self, models: Sequence[str], options: ReadOptions, view: View | None, out: Path | None = None
+    ) -> None:
+        self._models, self._options, self._view, self._out = models, options, view, out
+        self._loading: Future[Engine] | None = None
         self.problems: list[str] = []
 
-    @cached_property
-    def _engine(self) -> "Engine":
-        """Not until a file has been read, so that a missing flag is told at once."""
-        from streamstyle.engine.engine import Engine
+    @property
+    def engine(self) -> "Engine":
+        """Not loaded until a file has been read, so that a missing flag is told at once."""
+        return self._load_engine().result()
 
-        return Engine(self._models)
+    def _load_engine(self) -> "Future[Engine]":
+        """Start loading on another thread, which a video's tracking then hides."""
+
+        def load(loading: "Future[Engine]") -> None:
+            try:
+                from streamstyle.engine.engine import Engine
+
+                loading.set_result(Engine(self._models))
+            except Exception as error:
+                loading.set_exception(error)
+
+        if self._loading is None:
+            self._loading = Future()
+            Thread(target=load, args=(self._loading,), name="engine", daemon=True).start()
+        return self._loading
 
     @property
     def knows_walking(self) -> bool:
-        return any(model.action == "walk" for model in self._engine.models)
+        return any(model.action == "walk" for model in self.engine.models)
 
-    def classify(self, files: Sequence[Path]) -> Iterator[Estimate]:
-        sources = list(zip(files, source_names(files), strict=True))
-        many = len(files) > 1
-        for path, source in track(sources, "Classifying") if many else sources:
+    def classify(self, inputs: Sequence[str]) -> Iterator[Estimate]:
+        """The final estimate of each track in these files, folders and URLs."""
+        origins: list[Path | Address] = []
+        for text in inputs:
+            try:
+                origins.append(Address(text) if is_address(text) else Path(text))
+            except InputError as error:
+                self.problems.append(str(error))
+        names = source_names(
+            origin if isinstance(origin, Path) else Path(f"{origin.file_name or origin.name}.url")
+            for origin in origins
+        )
+        sources, many = list(zip(origins, names, strict=True)), len(origins) > 1
+        for origin, source in track(sources, "Classifying") if many else sources:
             is_empty, problems = True, len(self.problems)
-            progress = None if many else track
-            for estimate in (
-                self._recording(path) if is_recording(path) else self._file(path, source, progress)
-            ):
+            for estimate in self._estimates(origin, source, None if many else track):
                 is_empty = False
                 yield estimate
             if is_empty and len(self.problems) == problems:
-                self.problems.append(f"{printable(path)}: {NOBODY_FOLLOWED}")
+                self.problems.append(f"{printable(origin)}: {NOBODY_FOLLOWED}")
 
-    def _file(self, path: Path, source: str, progress: Progress | None) -> list[Estimate]:
+    def _estimates(
+        self, origin: Path | Address, source: str, progress: Progress | None
+    ) -> Iterator[Estimate]:
         try:
-            clip = read_clip(path, self._options, progress)
+            if isinstance(origin, Address) or is_video_file(origin):
+                yield from self._video(origin, source, progress)
+            elif self._out and origin.exists():
+                raise InputError(f"{printable(origin)}: --out draws on a video, and this is not one")
+            elif is_recording(origin):
+                yield from self._recording(origin)
+            else:
+                yield from self._classify(read_clip(origin, self._options, progress), source)
         except InputError as error:
+            if self._loading:
+                self._loading.result()  # a bad model fails every input alike, and is told once
             self.problems.append(str(error))
-            return []
-        estimates = self._engine.classify(film(clip, self._view), source)
+
+    def _classify(self, clip: Clip, source: str) -> list[Estimate]:
+        estimates = self.engine.classify(film(clip, self._view), source)
         return sorted(estimates, key=lambda estimate: (len(estimate.track), estimate.track))
 
+    def _video(self, origin: Path | Address, source: str, progress: Progress | None) -> Iterator[Estimate]:
+        from ..camera.videos import Video
+
+        def watch(shots: Iterable[object], description: str, total: float | None) -> Iterator[object]:
+            for shot in progress(shots, description, total) if progress else shots:
+                if loading.done():
+                    loading.result()  # a bad model is told now, not after an hour of video
+                yield shot
+
+        with Video(origin, self._options, self._out) as video:
+            loading = self._load_engine()
+            clip = video.track(watch)
+            estimates = self._classify(clip, source)
+            yield from estimates
+            video.write_copy(clip, estimates, progress)
+
     def _recording(self, path: Path) -> Iterator[Estimate]:
-        engine = self._engine
+        engine = self.engine
         try:
             for count, (source, frame) in enumerate(read_recording(path, self._options.tracker), 1):
                 engine.push(source, frame)
@@ -84,37 +129,3 @@ class Classifier:
         except InputError as error:
             self.problems.append(printable(error if str(path) in str(error) else f"{path}: {error}"))
         yield from (estimate for estimate in engine.close() if estimate.final)
-
-
-def _why_not_decided(estimate: Estimate, knows_walking: bool) -> str:
-    reason = estimate.reason or ""
-    advice = ADVICE.get(reason, reason.replace("_", " "))
-    # Gestures can pass for another action; what the user can put right is that nobody walked.
-    if reason == "no_classifier" and knows_walking and not estimate.actions.get("walk"):
-        return f"not walking, and {advice}"
-    return advice
-
-
-def print_table(estimates: Sequence[Estimate], knows_walking: bool) -> None:
-    from rich.console import Console
-    from rich.table import Column, Table
-    from rich.text import Text
-
-    headings = ("Source", "Track", "Estimate", "Probability", "Seen", "Why not decided")
-    table = Table(*(Column(heading, overflow="fold") for heading in headings), box=None, pad_edge=False)
-    for estimate in estimates:
-        cells = (
-            estimate.source,
-            estimate.track,
-            estimate.label or ("uncertain" if estimate.probability else "none"),
-            describe_probability(estimate.probability),
-            describe_actions(estimate),
-            _why_not_decided(estimate, knows_walking),
-        )
-        table.add_row(*(Text(printable(cell)) for cell in cells))
-    console = Console()
-    if not console.is_terminal:
-        console.width = 1000  # a row to a line, for grep
-    console.print(table)
-    if any(estimate.probability for estimate in estimates):
-        console.print(CAVEAT, style="dim")

@@ -10,13 +10,14 @@ import click
 
 from streamstyle.errors import InputError
 from streamstyle.formats.options import (
-    MAX_VIDEO_PEOPLE,
+    BACKENDS,
     ReadOptions,
     parse_fps,
     parse_joints,
     parse_size,
     parse_skeleton,
 )
+from streamstyle.limits import MAX_PEOPLE
 
 if TYPE_CHECKING:
     from streamstyle.pose.cameras import View
@@ -47,13 +48,23 @@ def _parse_view(text: str) -> "View":
     return View(azimuth, elevation)
 
 
-people_option = click.option(
-    "--people",
-    type=click.IntRange(1, MAX_VIDEO_PEOPLE),
-    default=1,
-    metavar="N",
-    help="Follow up to this many people in a video. Each costs more time.",
-)
+def video_options(command: Command) -> Command:
+    """Adds the pose tracker's flags, and passes them as `people`, `backend` and `weights`."""
+    people = click.option(
+        "--people",
+        type=click.IntRange(1, MAX_PEOPLE),
+        metavar="N",
+        help="Follow at most this many people at once in a video. By default, everyone.",
+    )
+    backend = click.option(
+        "--backend",
+        type=click.Choice(BACKENDS),
+        help="The pose model for video. By default mediapipe, where it is installed.",
+    )
+    weights = click.option(
+        "--weights", type=Path, metavar="FOLDER", help="RTMPose's two .onnx models, in place of a download."
+    )
+    return people(backend(weights(command)))
 
 
 def input_options(command: Command) -> Command:
@@ -73,7 +84,7 @@ def input_options(command: Command) -> Command:
         metavar="NAME",
         help="What found the joints, if the file does not say: coco, mediapipe, metrabs, kinect1, kinect2, markers.",
     )
-    @people_option
+    @video_options
     @wraps(command)
     def with_options(*args: Any, **others: Any) -> Any:
         given = {field.name: others.pop(field.name) for field in fields(ReadOptions)}

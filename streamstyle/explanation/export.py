@@ -15,6 +15,7 @@ import numpy as np
 from streamstyle.errors import InputError, check_target
 from streamstyle.explanation.tracing import Study, Trace, samples_of
 from streamstyle.features.matrices import MATRICES
+from streamstyle.formats.text import text_cell
 from streamstyle.model.model import Model
 from streamstyle.pose.joints import Floats
 from streamstyle.pose.sampling import SAMPLE_RATE
@@ -25,7 +26,6 @@ EXPORT_VERSION = 1
 REPETITIONS_HEADER = b"source,track,start,end,weight,"
 OWN_HEADERS = (b"source,track,t,state,reason,", REPETITIONS_HEADER, b"feature,centre,")
 FIELDS = ("source", "track", "t", "state", "reason", "label", "action", "phase", "repetitions", "final")
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 @dataclass(frozen=True)
@@ -121,7 +121,7 @@ def _is_export(path: Path) -> bool:
 
 def _cell(value: object) -> object:
     if isinstance(value, str):
-        return f"'{value}" if value.startswith(FORMULA_STARTS) else value  # a spreadsheet would run it
+        return text_cell(value)
     return "" if value != value else value
 
 

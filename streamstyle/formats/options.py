@@ -3,12 +3,13 @@
 import math
 import re
 from dataclasses import dataclass, fields, replace
+from pathlib import Path
 
 from streamstyle.errors import InputError
 
 MIN_FPS, MAX_FPS = 0.1, 10_000.0
 MAX_IMAGE_SIDE = 100_000
-MAX_VIDEO_PEOPLE = 16  # each is a pose model of its own
+BACKENDS = ("mediapipe", "rtmpose")
 
 
 @dataclass(frozen=True)
@@ -17,8 +18,10 @@ class ReadOptions:
     size: the image's width and height, for coordinates that are fractions of it.
     skeleton: a known skeleton's name, or the file's joints in order, for files that do not name them.
     joints: pairs of one of our joints and what the file calls it; `A+B` is the midpoint of two markers.
-    people: how many people to follow in a video.
     tracker: whose convention places the joints. It overrides what the file states or implies.
+    people: the most people to follow at once in a video. By default, everyone.
+    backend: the pose model for a video, one of BACKENDS.
+    weights: a folder with RTMPose's models.
     """
 
     fps: float | None = None
@@ -27,8 +30,12 @@ class ReadOptions:
     joints: tuple[tuple[str, str], ...] | None = None
     people: int | None = None
     tracker: str | None = None
+    backend: str | None = None
+    weights: Path | None = None
 
     def __post_init__(self) -> None:
+        if self.backend not in (None, *BACKENDS):
+            raise InputError(f"the back end must be {' or '.join(BACKENDS)}, not {self.backend!r}")
         if self.fps is not None and not MIN_FPS <= self.fps <= MAX_FPS:
             raise InputError(f"the frame rate must be from {MIN_FPS:g} to {MAX_FPS:g}, not {self.fps:g}")
         if self.size is not None and not all(1 <= side <= MAX_IMAGE_SIDE for side in self.size):

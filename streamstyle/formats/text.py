@@ -13,6 +13,7 @@ from streamstyle.errors import InputError
 MAX_FILE_BYTES = 512 << 20  # ten hours of one person at 30 fps as a table; files are read into memory whole
 CHUNK_CHARACTERS = 4 << 20
 ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def check_size(size: int) -> None:
@@ -69,3 +70,8 @@ def printable(text: object) -> str:
     """Replaces what is not safe to show in a terminal."""
     text = str(text)
     return text if text.isprintable() else "".join(letter if letter.isprintable() else "_" for letter in text)
+
+
+def text_cell(text: str) -> str:
+    """Marks as text a CSV cell that a spreadsheet would run as a formula."""
+    return f"'{text}" if text.startswith(FORMULA_STARTS) else text

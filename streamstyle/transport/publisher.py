@@ -109,9 +109,12 @@ class Publisher:
             self._check()
         return self._is_heard
 
-    def send(self, joints: ArrayLike, t: float | None = None, ids: Iterable[object] | None = None) -> None:
+    def send(
+        self, joints: ArrayLike, t: float | None = None, ids: Iterable[object] | None = None, missed: int = 0
+    ) -> None:
         """Send one frame: (people, joints, 2 or 3), or empty for nobody. `t` is its capture time, else now.
 
+        `missed` counts the pictures since the last frame that the tracker was too slow for.
         A frame that the service would reject raises InputError, since the service cannot answer a tracker.
         """
         if t is None and self._recorded:
@@ -123,7 +126,7 @@ class Publisher:
         people = count_people(len(frame.joints or b""), self._joint_count)
         if frame.ids is not None and len(checked_ids(frame.ids)) != people:
             raise InputError(f"{len(frame.ids)} ids for {people} people", "ids")
-        self.send_frame(frame)
+        self.send_frame(replace(frame, missed=int(missed)) if missed > 0 else frame)
 
     def send_frame(self, frame: Frame, source: str | None = None) -> None:
         """Send a ready-made frame, of any source. Its `seq` and `recorded` are set here."""

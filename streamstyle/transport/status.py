@@ -16,7 +16,7 @@ class FrameCounts(msgspec.Struct):
 
     taken: int = 0
     rejected: dict[str, int] = {}
-    lost: int = 0  # never arrived: gaps in `seq`
+    lost: int = 0  # never arrived: gaps in `seq`, and what trackers `missed`
     skipped: int = 0
     ends: int = 0
 

@@ -1,1 +1,1 @@
-"""From pictures to joints, with OpenCV and MediaPipe. Pictures are never kept."""
+"""From pictures to the joints of everyone in them. Pictures are never kept."""

@@ -1,6 +1,9 @@
+import subprocess
+import sys
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from subprocess import PIPE
 
 import msgpack
 import pytest
@@ -34,8 +37,73 @@ def service():
 
 @pytest.fixture
 def cv2():
-    pytest.importorskip("mediapipe", reason="needs the camera extra", exc_type=ImportError)
-    return pytest.importorskip("cv2")
+    return pytest.importorskip("cv2", reason="needs the camera extra", exc_type=ImportError)
+
+
+@pytest.fixture
+def blazepose(cv2):
+    pytest.importorskip("ai_edge_litert", reason="needs the camera extra under Python 3.11 or 3.12")
+    from streamstyle.formats.video import load_backend
+
+    return load_backend("mediapipe")
+
+
+@pytest.fixture
+def start():
+    """Starts `streamstyle` with these arguments, and kills it when the test ends."""
+    started = []
+
+    def start(*arguments, **options):
+        command = [sys.executable, "-m", "streamstyle.services", *map(str, arguments)]
+        started.append(subprocess.Popen(command, stdout=PIPE, stderr=PIPE, text=True, **options))
+        return started[-1]
+
+    yield start
+    for process in started:
+        with process:
+            process.kill()
+
+
+@pytest.fixture
+def run(start):
+    """Runs it to the end, and returns the exit status, the output and the errors."""
+
+    def run(*arguments, **options):
+        process = start(*arguments, **options)
+        output, errors = process.communicate(timeout=400)
+        return process.returncode, output, errors
+
+    return run
+
+
+@pytest.fixture
+def camera(start, service):
+    return lambda *arguments, **options: start("camera", "--to", service.endpoint, *arguments, **options)
+
+
+@pytest.fixture
+def write_video(cv2, tmp_path):
+    def write(name, pictures, fps=25, codec="MJPG"):
+        pictures = list(pictures)
+        size = pictures[0].shape[1::-1]
+        writer = cv2.VideoWriter(str(tmp_path / name), cv2.VideoWriter_fourcc(*codec), fps, size)
+        for picture in pictures:
+            writer.write(picture)
+        writer.release()
+        return tmp_path / name
+
+    return write
+
+
+@pytest.fixture
+def read_pictures(cv2):
+    from streamstyle.video.capture import open_video
+
+    def read(path):
+        with open_video(path) as video:
+            return [shot.picture for shot in video.shots(sampled=False)]
+
+    return read
 
 
 @pytest.fixture
@@ -78,6 +146,23 @@ def serve_mjpeg(cv2, serve_http):
                 part = b"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n%b\r\n"
                 handler.wfile.write(part % (len(jpeg), jpeg))
                 time.sleep(1 / fps)
+
+        return serve_http(respond)
+
+    return start
+
+
+@pytest.fixture
+def serve_file(serve_http):
+    """A server without ranges. It may leave out the length, or stop after `sent` bytes."""
+
+    def start(data, has_length=True, sent=None):
+        def respond(handler):
+            handler.send_response(200)
+            if has_length:
+                handler.send_header("Content-Length", str(len(data)))
+            handler.end_headers()
+            handler.wfile.write(data[:sent])
 
         return serve_http(respond)
 

@@ -1,5 +1,11 @@
+"""The `camera` command, and how it reads files and streams."""
+
+import logging
+import os
 import re
+import shutil
 import signal
+import struct
 import subprocess
 import sys
 import threading
@@ -12,64 +18,54 @@ import numpy as np
 import pytest
 
 from streamstyle.errors import InputError
-from streamstyle.formats.options import ReadOptions
 from streamstyle.formats.reading import read_clip
 from streamstyle.formats.video import is_video
-from streamstyle.pose.skeletons import locate_joints
 
-OURS = list(locate_joints("mediapipe33")[1])
+pytest.importorskip("cv2", reason="needs the camera extra", exc_type=ImportError)
 
+from streamstyle.services.camera import live
 
-@pytest.fixture
-def camera(service):
-    started = []
-
-    def start(*arguments):
-        command = [sys.executable, "-m", "streamstyle.services", "camera", "--to", service.endpoint]
-        started.append(subprocess.Popen([*command, *map(str, arguments)], stderr=subprocess.PIPE, text=True))
-        return started[-1]
-
-    yield start
-    for process in started:
-        with process:
-            process.kill()
+from streamstyle.video.capture import MAX_SAMPLE_GAP, Capture, Sampler
 
 
 def grey(shade):
     return np.full((96, 128, 3), shade, np.uint8)
 
 
-def write_video(cv2, path, codec, fps, frames):
-    writer = cv2.VideoWriter(str(path), cv2.VideoWriter_fourcc(*codec), fps, (128, 96))
-    for shade in range(frames):
-        writer.write(grey(shade))
-    writer.release()
-    return path
-
-
 @pytest.fixture
-def empty_video(cv2, tmp_path):
-    return write_video(cv2, tmp_path / "hall.avi", "MJPG", 12.5, 8)
+def empty_video(blazepose, write_video):
+    return write_video("hall.avi", map(grey, range(16)))
 
 
-def test_a_video_is_published_whole_in_media_time(empty_video, camera, service):
+def test_a_video_is_published_in_media_time(empty_video, camera, service):
     process = camera(empty_video)
     frames = list(service.frames())
     assert [frame["t"] for frame in frames] == pytest.approx(np.arange(8) / 12.5)
-    assert all(frame["recorded"] and not frame["joints"] for frame in frames)
+    assert all(frame["recorded"] and not frame["joints"] and "missed" not in frame for frame in frames)
     assert service.topic == b"pose/hall/"
     assert (process.communicate(timeout=30)[1], process.returncode) == ("", 0)
 
 
-def test_a_video_over_http_is_a_video(empty_video, serve_http, camera, service):
-    def respond(handler):
-        handler.send_response(200)
-        handler.send_header("Content-Length", str(empty_video.stat().st_size))
-        handler.end_headers()
-        handler.wfile.write(empty_video.read_bytes())
+@pytest.mark.parametrize("fps", [5, 10, 12.5, 15, 20, 23.976, 25, 29.97, 50, 60, 120, 240])
+def test_samples_are_evenly_spaced_and_as_few_as_will_do(fps):
+    sampler = Sampler()
+    gaps = np.diff([t for t in np.arange(300) / fps if sampler.takes(t)])
+    assert gaps == pytest.approx(gaps[0])
+    assert gaps[0] <= max(MAX_SAMPLE_GAP, 1.001 / fps) < gaps[0] + 1 / fps
 
-    process = camera(f"http://{serve_http(respond)}/hall.avi", "--source", "door")
-    assert (len(list(service.frames())), service.topic, process.wait(30)) == (8, b"pose/door/", 0)
+
+@pytest.mark.parametrize("has_length", [True, False])
+def test_an_mp4_from_a_server_without_ranges_is_a_video(
+    blazepose, write_video, serve_file, camera, service, tmp_path, has_length
+):
+    noise = np.random.default_rng(0).integers(0, 256, (2, 480, 640, 3), np.uint8)
+    data = write_video("hall.mp4", noise, 10, "mp4v").read_bytes()
+    assert data.index(b"moov") > 1 << 17  # its index is at the end, and beyond FFmpeg's buffer
+    (scratch := tmp_path / "scratch").mkdir()
+    address = f"http://{serve_file(data, has_length)}/get?id=7"
+    process = camera(address, "--source", "door", env=os.environ | {"TMPDIR": str(scratch)})
+    assert [frame["recorded"] for frame in service.frames()] == [True, True]
+    assert (service.topic, process.wait(30), list(scratch.iterdir())) == (b"pose/door/", 0, [])
 
 
 def test_videos_that_give_nothing_say_why(empty_video, camera):
@@ -84,74 +80,95 @@ def test_videos_that_give_nothing_say_why(empty_video, camera):
         assert process.returncode == 2
 
 
+def test_a_video_that_breaks_off_says_so(write_video, read_pictures, caplog):
+    path = write_video("hall.avi", map(grey, range(200)))
+    assert len(read_pictures(path)) == 200 and not caplog.text
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    assert len(read_pictures(path)) < 120
+    assert re.search(r"damaged: it ends at \d s of 8", caplog.text)
+
+
 def test_a_missing_extra_says_how_to_install_it():
     script = "import sys; sys.modules['cv2'] = None; from streamstyle.services.cli import main; main()"
     done = subprocess.run([sys.executable, "-c", script, "camera", "a.mp4"], capture_output=True, timeout=60)
     assert done.returncode == 2 and b"pip install 'streamstyle[camera]'" in done.stderr
 
 
-def test_a_slow_reader_gets_the_newest_picture(serve_mjpeg):
-    from streamstyle.services.camera.live import LiveCamera
-
-    sent = []
-
-    def pictures():
-        for shade in count():
-            sent.append(shade)
-            yield grey(min(shade, 255))
-
-    with LiveCamera(f"http://{serve_mjpeg(pictures, 50)}/", "hall") as live:
-        pictures_seen = iter(live)
-        next(pictures_seen)
-        behind, deadline = len(sent), time.monotonic() + 30
-        while len(sent) < behind + 40 and time.monotonic() < deadline:
-            time.sleep(0.02)
-        assert next(pictures_seen)[1].mean() > behind + 20
+@pytest.mark.parametrize(("turned", "shape"), [(False, (96, 256)), (True, (256, 96))])
+def test_pixels_are_made_square(write_video, read_pictures, turned, shape):
+    path = write_video("wide.mp4", [grey(90)] * 3, codec="mp4v")
+    data = bytearray(path.read_bytes())
+    # A track header ends in a matrix and the size to display.
+    matrix = data.index(b"tkhd") + 44
+    struct.pack_into(">2i", data, matrix + 36, 256 << 16, 96 << 16)
+    data[data.index(b"moov") :] = data[data.index(b"moov") :].replace(b"pasp", b"free")
+    if turned:
+        struct.pack_into(">5i", data, matrix, 0, 1 << 16, 0, -1 << 16, 0)
+    path.write_bytes(data)
+    assert read_pictures(path)[0].shape[:2] == shape
 
 
 @pytest.mark.parametrize(
     ("suffix", "codec"), [("mp4", "mp4v"), ("mkv", "mp4v"), ("ts", "mp4v"), ("mpg", "PIM1")]
 )
-def test_containers_are_recognised_and_give_media_time(cv2, tmp_path, suffix, codec):
-    from streamstyle.video.capture import Capture
-
-    path = write_video(cv2, tmp_path / f"hall.{suffix}", codec, 25, 8)
+def test_containers_are_recognised_and_give_media_time(write_video, suffix, codec):
+    path = write_video(f"hall.{suffix}", map(grey, range(8)), codec=codec)
     assert is_video(path.read_bytes()[:256])
     with Capture(str(path)) as capture:
-        assert np.diff([t for t, _ in capture]) == pytest.approx([0.04] * 7)
+        assert np.diff(list(capture.times())) == pytest.approx([0.04] * 7)
 
 
-def test_a_stream_with_a_clock_keeps_it_however_it_arrives(cv2, tmp_path, serve_http, serve_mjpeg):
-    from streamstyle.services.camera.live import LiveCamera
-
-    from streamstyle.video.capture import Capture
-
-    stream = write_video(cv2, tmp_path / "hall.ts", "mp4v", 25, 100).read_bytes()
-
-    def respond(handler):
-        handler.send_response(200)
-        handler.end_headers()
-        handler.wfile.write(stream)
-
-    with LiveCamera(f"http://{serve_http(respond)}/", "hall") as live:
-        frames = np.diff([t for t, _ in islice(live, 10)]) * 25
-    assert frames == pytest.approx(frames.round(), abs=1e-3) and np.median(frames) < 3
+def test_a_stream_with_a_clock_keeps_it_however_it_arrives(write_video, serve_file, serve_mjpeg):
+    stream = write_video("hall.ts", map(grey, range(100)), codec="mp4v").read_bytes()
+    with live.LiveCamera(f"http://{serve_file(stream, has_length=False)}/", "hall") as camera:
+        frames = np.diff([shot.t for shot in islice(camera, 10)]) * 25
+    assert frames == pytest.approx(frames.round(), abs=1e-3) and np.median(frames) == pytest.approx(2)
     with Capture(f"http://{serve_mjpeg(lambda: [grey(0)] * 9, 100)}/") as capture:
-        assert capture.is_open and not capture.has_clock
+        assert len(list(capture.times())) == 9 and not capture.has_clock
 
 
-def test_a_stream_that_never_works_is_an_error(cv2, serve_http, monkeypatch):
-    from streamstyle.services.camera import live
+def test_a_tracker_under_load_gets_even_gaps():
+    sampler = Sampler()
+    assert np.diff([t for t in np.arange(99) / 25 if sampler.takes(t, 0.1)]) == pytest.approx(0.12)
 
+
+def test_a_slow_tracker_does_not_fall_behind_and_its_losses_are_counted(serve_mjpeg):
+    with live.LiveCamera(f"http://{serve_mjpeg(lambda: map(grey, count()), 10)}/", "hall") as camera:
+        shots = []
+        for shot in islice(camera, 10):
+            shots.append(shot)
+            time.sleep(0.4)
+    gaps = np.diff([shot.t for shot in shots])
+    assert np.median(gaps[-4:]) > 0.25 and shots[-1].number > 15
+
+
+def test_a_low_rate_is_told_once_with_its_cause_and_so_is_recovery(caplog):
+    report, now, number = live.RateReport("hall"), 0.0, 0
+    with caplog.at_level(logging.WARNING):
+        for rate, step in ((12.5, 1), (12.5 / 4, 4), (12.5, 1), (5, 1)):
+            for _ in range(round(20 * rate)):
+                now, number = now + 1 / rate, number + step
+                report.count(number, now)
+    slow, recovered, starved = caplog.messages
+    assert re.match(
+        r"hall: tracking only 3\.\d pictures a second: this machine is too slow, and misses 7\d%", slow
+    )
+    assert "again" in recovered
+    assert re.search(r"only 5\.\d pictures a second: no more arrive", starved)
+
+
+def test_a_stream_that_never_works_is_an_error(serve_http, monkeypatch):
     monkeypatch.setattr(live, "FIRST_PICTURE_SECONDS", 0.3)
     with (
         live.LiveCamera(f"http://{serve_http(lambda handler: handler.send_error(404))}/", "hall") as camera,
-        pytest.raises(InputError, match="hall gives no pictures"),
+        pytest.raises(InputError, match="hall: it gives no pictures"),
     ):
         next(iter(camera))
 
 
-def test_a_stream_is_reopened_its_clock_goes_on_and_its_password_stays_unsaid(serve_mjpeg, camera, service):
+def test_a_stream_is_reopened_its_clock_goes_on_and_its_password_stays_unsaid(
+    blazepose, serve_mjpeg, camera, service
+):
     connections = []
 
     def pictures():
@@ -159,48 +176,41 @@ def test_a_stream_is_reopened_its_clock_goes_on_and_its_password_stays_unsaid(se
         return [grey(0)] * 25
 
     host = serve_mjpeg(pictures, 50)
-    process = camera(f"http://user:secret@{host}/live?token=secret")
+    process = camera(f"http://user:secret@{host}/live?pwd=my@secret")
     frames = []
     for frame in service.frames():
         frames.append(frame)
-        if frame["t"] > connections[-1] > connections[0]:
+        if frame["t"] > connections[-1] and len(connections) > 2:
             break
     process.send_signal(signal.SIGTERM)
     frames += service.frames()
     errors = process.communicate(timeout=30)[1]
     assert all(first["t"] < second["t"] for first, second in pairwise(frames))
     assert not any(frame.get("recorded") for frame in frames)
-    assert (service.topic, process.returncode) == (f"pose/{host}/".encode(), 0)
+    assert re.fullmatch(f"pose/{host}-[0-9a-f]{{6}}/", service.topic.decode()) and process.returncode == 0
     assert "reconnecting" in errors and "secret" not in errors
 
 
-def test_the_real_model_gives_the_joints_that_mediapipe_alone_gave(cv2, samples):
-    clip = read_clip(samples / "video" / "treadmill27.mp4")
-    table = read_clip(
-        samples / "mediapipe" / "mediapipe_treadmill27_720x720.csv", ReadOptions(size=(720, 720))
-    )
-    np.testing.assert_allclose(clip.times, table.times, atol=1e-3)
-    assert np.median(np.abs(clip.joints - table.joints)) < 2
+def test_a_window_needs_a_screen(empty_video, run):
+    if sys.platform != "linux":
+        pytest.skip("other systems always have one")
+    status, _, errors = run("camera", empty_video, "--show", env=os.environ | {"DISPLAY": ""})
+    assert status == 2 and re.fullmatch("Error: --show needs a screen.*\n", errors)
 
 
-def test_the_real_model_on_a_stream(samples, serve_mjpeg, camera, service):
-    from streamstyle.video.capture import Capture
-
-    with Capture(str(samples / "video" / "treadmill27.mp4")) as video:
-        pictures = [picture for _, picture in video]
-    camera(f"http://{serve_mjpeg(lambda: pictures, 24)}/")
-    frames = list(islice(service.frames(), 20))
-    joints = np.array([np.frombuffer(frame["joints"], "<f4").reshape(33, 3)[OURS] for frame in frames])
-    assert np.all(joints[:, 11:, 1] - joints[:, :1, 1] > 350)  # ankles far below the head, in pixels
-
-
-def test_several_people_include_the_walker_whom_mediapipe_alone_misses(cv2, samples):
-    clip = read_clip(samples / "video" / "sports2d_demo.mp4", ReadOptions(people=2))
-    hips = clip.joints[:, 7:9].mean(axis=1)
-    during = (clip.times > 2) & (clip.times < 5)
-    walker, jumper = hips[during & (hips[:, 1] > 600), 0], hips[during & (hips[:, 1] < 400), 0]
-    assert len(walker) > 85 and len(jumper) > 85
-    assert walker[0] - walker[-1] > 800 and np.abs(np.diff(walker)).max() < 40
+@pytest.mark.skipif(not shutil.which("Xvfb"), reason="needs Xvfb")
+def test_a_window_leaves_what_is_published_as_it_is(blazepose, samples, camera, service):
+    video = samples / "video" / "treadmill27.mp4"
+    camera(video)
+    plain = list(service.frames())
+    with subprocess.Popen(["Xvfb", "-displayfd", "1", "-nolisten", "tcp"], stdout=subprocess.PIPE) as screen:
+        try:
+            process = camera(
+                video, "--show", env=os.environ | {"DISPLAY": f":{int(screen.stdout.readline())}"}
+            )
+            assert list(service.frames()) == plain and process.wait(60) == 0
+        finally:
+            screen.terminate()
 
 
 def test_the_bridge_in_the_docs(service, monkeypatch):

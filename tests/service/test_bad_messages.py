@@ -133,6 +133,13 @@ def test_recent_rejections_are_named_with_their_cause_and_a_flood_hides_no_other
     assert decoder.rejections.recent == ()
 
 
+def test_pictures_that_a_tracker_missed_are_lost_but_no_sign_of_overload(engine):
+    decoder = new_decoder(engine)
+    take(decoder, {**GOOD, "seq": 0}, {**GOOD, "seq": 1, "missed": 3}, {**GOOD, "seq": 2, "missed": -1})
+    assert (decoder.counts.lost, decoder.counts.taken) == (3, 2)
+    assert [source.lost for source in decoder.sources.by_key.values()] == [0]
+
+
 def test_the_limit_on_sources_is_not_used_up_by_rubbish(engine, monkeypatch):
     monkeypatch.setattr(sources, "MAX_SOURCES", 3)
     decoder = new_decoder(engine)

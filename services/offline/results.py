@@ -1,0 +1,87 @@
+"""Final estimates, a row for each track: as a table for people, and as CSV."""
+
+import csv
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from streamstyle.explanation.wording import CAVEAT
+from streamstyle.formats.text import printable, read_bytes, text_cell
+from streamstyle.messages import Estimate
+
+from ..console.wording import describe_actions, describe_probability
+
+ADVICE = {
+    "too_few_frames": "too few frames",
+    "needs_size": "coordinates are fractions: pass --size",
+    "legs_not_visible": "legs not visible",
+    "implausible_cadence": "implausible cadence: check --fps",
+    "no_classifier": "no model classifies this action",
+    "distorted_input": "squeezed or stretched: check --size and the order of x and y",
+    "unfamiliar_input": "unlike the model's training data",
+}
+
+
+def _why_not_decided(estimate: Estimate, knows_walking: bool) -> str:
+    reason = estimate.reason or ""
+    advice = ADVICE.get(reason, reason.replace("_", " "))
+    # Gestures can pass for another action; what the user can put right is that nobody walked.
+    if reason == "no_classifier" and knows_walking and not estimate.actions.get("walk"):
+        return f"not walking, and {advice}"
+    return advice
+
+
+def print_table(estimates: Sequence[Estimate], knows_walking: bool) -> None:
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    headings = ("Source", "Track", "Estimate", "Probability", "Seen", "Why not decided")
+    table = Table(*(Column(heading, overflow="fold") for heading in headings), box=None, pad_edge=False)
+    for estimate in estimates:
+        cells = (
+            estimate.source,
+            estimate.track,
+            estimate.label or ("uncertain" if estimate.probability else "none"),
+            describe_probability(estimate.probability),
+            describe_actions(estimate),
+            _why_not_decided(estimate, knows_walking),
+        )
+        table.add_row(*(Text(printable(cell)) for cell in cells))
+    console = Console()
+    if not console.is_terminal:
+        console.width = 1000  # a row to a line, for grep
+    console.print(table)
+    if any(estimate.probability for estimate in estimates):
+        console.print(CAVEAT, style="dim")
+
+
+def is_unedited_csv(path: Path) -> bool:
+    """Whether it has just the columns of `write_csv`, and none that a user has added."""
+    header = rb"source,track,start,duration,estimate,(p_[^,]*,)*state,reason,repetitions\r?\n"
+    return re.match(header, read_bytes(path, 4096)) is not None
+
+
+def write_csv(path: Path, estimates: Sequence[Estimate], classes: Sequence[str]) -> None:
+    """Times are in seconds. No column is called `label` or `sex`, which are left for a user's own."""
+    with path.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file)
+        chances = [f"p_{name}" for name in classes]
+        writer.writerow(
+            ["source", "track", "start", "duration", "estimate", *chances, "state", "reason", "repetitions"]
+        )
+        for estimate in estimates:
+            probability, start = estimate.probability, estimate.start or 0.0
+            writer.writerow(
+                [
+                    text_cell(estimate.source),
+                    text_cell(estimate.track),
+                    f"{start:.3f}",
+                    f"{estimate.t - start:.3f}",
+                    text_cell(estimate.label or ""),
+                    *(f"{probability[name]:.6f}" if probability else "" for name in classes),
+                    estimate.state,
+                    estimate.reason,
+                    estimate.repetitions,
+                ]
+            )
