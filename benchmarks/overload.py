@@ -18,14 +18,13 @@ def overloaded(most, factor):
         sent, received = cameras.play(rig)
         frames = rig.status_after(len(cameras.messages))["frames"]
     arrived, waits = cameras.latencies(sent, received)
-    statuses = [
-        msgpack.unpackb(body)
-        for _, parts in received
-        for topic, body in zip(parts[::2], parts[1::2], strict=True)
-        if topic == b"status/"
-    ]
+    messages = [pair for _, parts in received for pair in zip(parts[::2], parts[1::2], strict=True)]
+    statuses = [msgpack.unpackb(body) for topic, body in messages if topic == b"status/"]
+    estimates = (msgpack.unpackb(body) for topic, body in messages if topic.startswith(b"estimate/"))
+    labelled = {estimate["source"] for estimate in estimates if estimate["label"]}
     return (
         f"{factor}x: {cameras.count:,}",
+        f"{len(labelled):,}",
         f"{waits.max():.2f}",
         f"{np.percentile(waits[arrived > SECONDS / 2], 99):.2f}",
         f"{max(status['lag'] for status in statuses):.2f}",
@@ -41,16 +40,17 @@ def main():
     most = capacity(interleaved(Shape(people=PEOPLE), 600, 120))
     header = (
         "Load: cameras",
+        "Cameras with a label",
         "Worst wait, s",
         "p99 once settled",
         "Worst `lag`",
         "Thinned",
-        "Set aside",
+        "Shed",
         "Skipped",
         "Lost",
         "Sender's own delay",
     )
-    print_table(header, [overloaded(most, factor) for factor in (0.5, 2, 3)])
+    print_table(header, [overloaded(most, factor) for factor in (0.5, 1, 2, 3)])
 
 
 if __name__ == "__main__":

@@ -182,7 +182,8 @@ class Decoder:
         if source.mode == SHED:
             source.size = len(body)
         else:
-            slot = math.nan if t is None else t * THINNED_FPS // 1
+            # Sources with one clock must not all have their turn together, or the work would come in bursts.
+            slot = math.nan if t is None else (t * THINNED_FPS + source.stagger) // 1
             if slot != source.slot:
                 source.slot = slot
                 return False

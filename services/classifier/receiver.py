@@ -124,7 +124,7 @@ class Receiver:
     def adapt(self, messages: int, seconds: float) -> None:
         """Size the next batch by how long this many messages took."""
         fitting = int(messages * BATCH_SECONDS / max(seconds, 1e-6))
-        self.batch_size = max(1, min(fitting, 2 * self.batch_size, MAX_BATCH))
+        self.batch_size = max(1, min(fitting, math.ceil(1.25 * self.batch_size), MAX_BATCH))
 
     def closed_at(self, connection: int) -> float:
         """When a connection with this descriptor was last seen to close."""

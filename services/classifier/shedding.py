@@ -7,47 +7,55 @@ While sources stay behind, the shedder takes one step at a time. It thins them t
 that cannot be enough, sheds some of them whole: heavy sources first, and then the newest, so that settled
 tracks are left alone. As room returns it undoes the steps. Recorded streams take no part, since full queues
 slow their senders down.
+
+A shed source loses its tracks, and work comes in bursts, as when many tracks open at once. So the *pace*,
+the frames dealt with for each one sent, is measured over a *look* of several samples. After a short look only a
+part of what it calls for is shed, and the backlog is worked off over several seconds.
 """
 
 import logging
 import math
-from collections.abc import Collection, Iterable
-from statistics import median, median_high
+from collections.abc import Collection, Iterable, Sequence
+from statistics import fmean, linear_regression, median
 from typing import NamedTuple
 
-from .sources import FULL, SHED, THINNED, Source
+from .sources import FULL, MAX_GAP, SHED, THINNED, Source
 
 log = logging.getLogger(__name__)
 
 SAMPLE_SECONDS = 0.1
 MAX_LAG = 0.1  # seconds; ZeroMQ's and TCP's queues hold little more before trackers start to drop frames
-URGENT_LAG = 0.3
 WORTH_SHEDDING = 0.1  # of the load: a few light sources that lag have bad clocks or networks
 HEAVY_SHARE, HEAVY_RATIO = 0.2, 8  # of all the load, and to the median source's
 SATURATED = 0.5  # the share of time in full batches above which the service is what holds frames up
-FEWEST_SAMPLES, MOST_SAMPLES = 2, 8  # before a step; one alone can catch a hiccup, or the last step's work
-CATCH_UP_SECONDS = 3.0  # a source on course to be under MAX_LAG by then is left to it
-LEAST_STEP = 0.05  # of the load
-THINNING_SAVES = 0.6  # of a source's cost, at best
-TARGET_BUSY = 0.8
-PROBE_SECONDS, PROBE_SHARE = 10.0, 0.03  # this long after shedding, try that much more each second
+PLAIN_SHORTFALL = 0.1  # seconds of the streams fallen behind or lost, which is more than a hiccup
+LONGEST_LOOK = 1.0  # seconds, after which the pace is known well enough whatever it is
+TRUSTED_LOOK = 1.5  # seconds, over which bursts even out
+FIRST_TRUST = 0.8  # in any look before the first source is shed, since the backlog is then growing fastest
+URGENT_LAG = 1.5  # seconds; beyond it, ever shorter looks are trusted
+CATCH_UP_SECONDS = 8.0  # a source on course to be under MAX_LAG by then is left to it
+MOST_NEEDED = 1.4  # the highest pace that catching up may ask for
+LEAST_STEP, GREATEST_STEP = 0.05, 0.75  # of the load
+TARGET_BUSY = 0.92
+PROBE_SECONDS, PROBE_SHARE = 10.0, 0.01  # this long after shedding, try that much more each second
 CLOCK_DRIFT = 0.001  # how much slower than ours a tracker's clock may run
 MAX_RECORDED_SILENCE = 30  # a slowed stream's silence counts this many times less
 
 
 class LagSample(NamedTuple):
+    time: float
     load: int  # of all that is not shed
     worst_lag: float
     targets: dict[Source, int]  # the load of each source that it would help to shed
     lag: float = 0.0  # typical of the sources that are behind
-    pace: float = 1.0  # the seconds of their streams that are read in a second
+    loss: float = 0.0  # the share of their frames that never arrived
 
 
-def sample_lag(sources: Iterable[Source]) -> LagSample:
+def sample_lag(sources: Iterable[Source], now: float) -> LagSample:
     """Find which live sources have been behind since the last sample, and how far."""
     live: dict[Source, int] = {}
-    behind: dict[Source, float] = {}  # the pace of each
-    total = losing = 0
+    behind: list[Source] = []
+    total = lost = sent = 0
     for source in sources:
         load, source.sampled_load = source.load - source.sampled_load, source.load
         if not load or source.mode == SHED:
@@ -55,31 +63,33 @@ def sample_lag(sources: Iterable[Source]) -> LagSample:
         total += load
         if not source.recorded:
             live[source] = load
-            pace, is_losing = _measure_lag(source), source.lost > source.sampled_lost
-            if source.lag > MAX_LAG or is_losing:
-                behind[source] = pace
-            losing += is_losing
-            source.sampled_lost = source.lost
+            _update_lag(source)
+            if source.lag > MAX_LAG or source.lost > source.sampled_lost:
+                behind.append(source)
+            lost += source.lost - source.sampled_lost
+            sent += min(max(0, (source.next_seq or 0) - source.sampled_seq), MAX_GAP)
+            source.sampled_lost, source.sampled_seq = source.lost, source.next_seq or 0
     worst_lag = max((source.lag for source in live), default=0.0)
     heavy = _heavy_sources(live, total)
     if not behind or sum(live[source] for source in {*behind, *heavy}) <= WORTH_SHEDDING * total:
-        return LagSample(total, worst_lag, {})
-    lag, pace = median(source.lag for source in behind), median(behind.values())
-    if losing > WORTH_SHEDDING * len(behind):  # the queues are full, so the lag can grow no further
-        lag, pace = max(lag, URGENT_LAG), min(pace, 1.0)
-    return LagSample(total, worst_lag, {source: live[source] for source in heavy or behind}, lag, pace)
+        return LagSample(now, total, worst_lag, {})
+    targets = {source: live[source] for source in heavy or behind}
+    lag = median(source.lag for source in behind)
+    return LagSample(now, total, worst_lag, targets, lag, lost / max(sent, lost + 1))
 
 
-def _measure_lag(source: Source) -> float:
-    """Update the source's lag, and return its pace."""
-    if source.t is None:
-        return 1.0
-    offset = source.heard - source.t
-    restarted = source.t < source.sampled_t
-    source.baseline = offset if restarted else min(source.baseline, offset)
-    before, source.lag, source.sampled_t = source.lag, offset - source.baseline, source.t
-    elapsed, source.sampled_heard = source.heard - source.sampled_heard, source.heard
-    return 1 - (source.lag - before) / elapsed if elapsed > 0 else 1.0
+def _update_lag(source: Source) -> None:
+    if source.t is not None:
+        offset = source.heard - source.t
+        has_restarted = source.t < source.sampled_t
+        source.baseline = offset if has_restarted else min(source.baseline, offset)
+        source.lag, source.sampled_t = offset - source.baseline, source.t
+
+
+def _pace(samples: Sequence[LagSample]) -> float:
+    """The frames that were dealt with over these samples, for each one that was sent."""
+    growth = linear_regression([each.time for each in samples], [each.lag for each in samples]).slope
+    return (1 - growth) * (1 - fmean(each.loss for each in samples[1:]))
 
 
 def _heavy_sources(loads: dict[Source, int], total: int) -> list[Source]:
@@ -117,22 +127,32 @@ class LoadShedder:
 
     def _step(self, sources: Collection[Source], now: float) -> list[Source]:
         elapsed, self._sampled = now - self._sampled, now
-        sample = sample_lag(sources)
+        sample, samples = sample_lag(sources, now), self._samples
         self._worst_lag = max(self._worst_lag, sample.worst_lag)
-        if not sample.targets or sample.lag + (1 - sample.pace) * CATCH_UP_SECONDS < MAX_LAG:
-            self._samples.clear()
+        if not sample.targets:
+            samples.clear()
             return []
-        self._samples.append(sample)
-        # Thinning is harmless, but a shed source loses its tracks, so that waits longer if it can.
-        is_urgent = sample.lag >= URGENT_LAG or any(source.mode == FULL for source in sample.targets)
-        if len(self._samples) < (FEWEST_SAMPLES if is_urgent else MOST_SAMPLES):
+        samples.append(sample)
+        if len(samples) < 2:
             return []
-        samples, self._samples = self._samples, []
-        self._shed_at, self._capacity = now, sample.load / elapsed
+        pace, seconds = _pace(samples), now - samples[0].time
+        if sample.lag + (1 - pace) * CATCH_UP_SECONDS < MAX_LAG:
+            self._samples = [sample] if seconds > LONGEST_LOOK else samples
+            return []
+        if _thin(sample.targets):
+            self._shed_at, self._samples = now, [sample]
+            return []
+        if seconds < LONGEST_LOOK and (len(samples) < 3 or (1 - pace) * seconds < PLAIN_SHORTFALL):
+            return []
+        self._samples, self._shed_at, self._capacity = [], now, sample.load / elapsed
         # Far behind, a single sample does not hear from every source.
         loads = {source: sum(each.targets.get(source, 0) for each in samples) for source in sources}
-        pace, needed = median_high(each.pace for each in samples), 1 + 2 * sample.lag / CATCH_UP_SECONDS
-        return _shed({source: load for source, load in loads.items() if load}, pace / needed)
+        needed = min(1 + 2 * max(0.0, sample.lag - MAX_LAG) / CATCH_UP_SECONDS, MOST_NEEDED)
+        trust = seconds / TRUSTED_LOOK + max(0.0, sample.lag - URGENT_LAG)
+        if not any(source.mode == SHED for source in sources):
+            trust = max(trust, FIRST_TRUST)
+        excess = min(trust, 1.0) * (1 - pace / needed)
+        return _shed({source: load for source, load in loads.items() if load}, excess)
 
     def tick(self, sources: Collection[Source], busy: float, longest_run: float, now: float) -> None:
         """Update the lag and each source's silence, and take sources back if there is room.
@@ -152,12 +172,13 @@ class LoadShedder:
                 source.baseline += CLOCK_DRIFT * elapsed
                 if is_calm and source.t is not None:
                     source.baseline, source.lag = source.heard - source.t, 0.0
-                    source.sampled_heard, source.sampled_lost = source.heard, source.lost
+                    source.sampled_lost, source.sampled_seq = source.lost, source.next_seq or 0
             else:
                 # A recorded stream's next frame may be waiting behind others on its connection.
                 source.quiet += elapsed / (MAX_RECORDED_SILENCE if source.recorded and not is_calm else 1)
             if source.mode:
                 reduced[source] = load
+                source.size = 0  # so that a shed source's next message is looked into, for its `seq`
             if source.mode != SHED:
                 served += load
         self.lag = (longest_run if any_live else 0.0) if is_calm else self._worst_lag
@@ -165,24 +186,25 @@ class LoadShedder:
         self.is_shedding = bool(reduced)
         if reduced and now - self._shed_at > elapsed:
             room = max(self._capacity, served / max(busy, 0.01)) * (TARGET_BUSY - busy)
-            is_probing = now - self._shed_at > PROBE_SECONDS
+            is_probing = now - self._shed_at > PROBE_SECONDS and self.lag < MAX_LAG / 2
             _restore(reduced, max(room, PROBE_SHARE * served) if is_probing else room, is_probing, now)
 
 
-def _shed(loads: dict[Source, int], fitting: float) -> list[Source]:
-    """Take one step toward the share of this load that would fit, and return the sources shed."""
-    total = sum(loads.values())
-    whole = [source for source in loads if source.mode == FULL]
-    for source in whole:
+def _thin(sources: Collection[Source]) -> bool:
+    """Thin these sources. Returns whether that was a step: a trickle of newcomers must not put off the next."""
+    unthinned = [source for source in sources if source.mode == FULL]
+    for source in unthinned:
         source.mode = THINNED
-    # A trickle of newcomers must not put off the next step for ever.
-    if (thinned := sum(loads[source] for source in whole) / total) > LEAST_STEP / 2:
-        log.warning("overloaded: thinning live sources", extra={"count": len(whole)})
-        fitting /= 1 - thinned * THINNING_SAVES
-        if fitting > 1 - 2 * LEAST_STEP:
-            return []
+    is_step = len(unthinned) > len(sources) / 4
+    if is_step:
+        log.warning("overloaded: thinning live sources", extra={"count": len(unthinned)})
+    return is_step
+
+
+def _shed(loads: dict[Source, int], share: float) -> list[Source]:
+    """Shed about this share of the load, and return the sources shed."""
     usual = median(loads.values())
-    excess = total * (1 - min(max(fitting, 0.25), 1 - LEAST_STEP))
+    excess = sum(loads.values()) * min(max(share, LEAST_STEP), GREATEST_STEP)
     shed = []
     for source in sorted(loads, key=lambda each: (loads[each] > 4 * usual, each.admitted))[::-1]:
         if excess <= 0:
@@ -202,5 +224,5 @@ def _restore(loads: dict[Source, int], room: float, at_least_one: bool, now: flo
             at_least_one = False
             if source.mode == SHED:
                 source.admitted, source.baseline, source.lag = now, math.inf, 0.0
-                source.sampled_lost = source.lost
+                source.sampled_lost, source.sampled_seq = source.lost, source.next_seq or 0
             source.mode -= 1

@@ -10,7 +10,7 @@ import logging
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import count, cycle
 
 from streamstyle.errors import InputError
 from streamstyle.limits import MAX_NAME_LENGTH, MAX_SOURCES
@@ -27,6 +27,8 @@ GONE_SECONDS = 2.0  # of silence, after which a live source's name may pass to a
 QUEUED_SECONDS = 0.05  # a source heard this recently may have frames queued, though its connection has closed
 FAULT_SECONDS = 10.0  # for which a fault stays in the status after it was last seen
 MAX_FAULTS = 20  # in the status
+
+_staggers = cycle((0.0, 0.4, 0.8, 0.2, 0.6))
 
 
 @dataclass(slots=True, eq=False)
@@ -51,11 +53,12 @@ class Source:
     rejected: int = 0
     mode: int = FULL
     slot: float = math.nan  # while thinned: the interval of stream time that last had a frame taken
+    stagger: float = field(default_factory=_staggers.__next__)  # of those intervals
     # Written when the sources are sampled.
     baseline: float = math.inf  # the least of (time read - t) lately: the lag is what comes on top
     lag: float = 0.0
     sampled_t: float = -math.inf
-    sampled_heard: float = -math.inf
+    sampled_seq: int = 0
     sampled_load: int = 0
     sampled_lost: int = 0
     ticked_load: int = 0

@@ -22,6 +22,7 @@ from streamstyle.services.classifier.sources import FULL, SHED, THINNED, Source
 FPS = 30
 CAPACITY = 30  # cameras with one person in view
 READ_SHARE = 0.05  # of such a frame's cost, which skipping it does not save
+SAMPLE_SHARE = 0.7  # of the rest, which goes by stream time, so that thinning does not save it
 
 
 class Connection:
@@ -68,12 +69,15 @@ class Site(Service):
 
     def load(self):
         engine = super().load()
-        push = engine.push
+        push, newest = engine.push, {}
 
         def push_slowly(source, frame):
             push(source, frame)
-            self.spend(len(frame.ids or ()) * self.cost * (1 - READ_SHARE))
-            self.taken[source] += bool(frame.joints)
+            if frame.joints:
+                step, newest[source] = frame.t - newest.get(source, math.inf), frame.t
+                frames = 1 + SAMPLE_SHARE * (round(step * FPS) - 1 if 0 < step < 0.2 else 0)
+                self.spend(len(frame.ids) * frames * self.cost * (1 - READ_SHARE))
+                self.taken[source] += 1
 
         engine.push = push_slowly
         return engine
@@ -135,26 +139,27 @@ def test_within_capacity_nothing_is_skipped(site, walk):
 
 
 def test_where_thinning_is_enough_no_track_is_cut_and_frames_stay_fresh(site, walk):
-    connection = cameras(walk, 2)
+    connection = cameras(walk, 1.1)
     service = site(connection)
-    assert set(service.serve(1)) == {THINNED}
+    assert THINNED in service.serve(2)
     service.serve(15)
     assert not service.cut() and max(service.worst_wait.values()) < 0.5
     assert 0.1 < max(status.lag for status in service.statuses) < 0.5
     frames = service.describe().frames
-    assert frames.taken + frames.skipped == connection.next and frames.skipped > frames.taken / 2
+    assert frames.taken + frames.skipped == connection.next and frames.skipped > 0
     assert frames.lost == 0
 
 
-@pytest.mark.parametrize("load", [3, 6])
-def test_beyond_that_the_newest_are_shed_and_the_rest_get_labels(site, walk, load):
-    service = site(cameras(walk, load))
-    modes = service.serve(15)
-    fitting = CAPACITY * (1 - load * READ_SHARE) / (0.4 * (1 - READ_SHARE))
+@pytest.mark.parametrize(("load", "queue"), [(2, math.inf), (2, 250), (4, math.inf)])
+def test_beyond_that_the_newest_are_shed_and_nearly_as_many_get_labels_as_at_capacity(
+    site, walk, load, queue
+):
+    service = site(cameras(walk, load, queue=queue))
+    modes = service.serve(7.5)
     assert service.describe().set_aside == modes.count(SHED) > 0
     assert max(service.worst_wait.values()) < 1
-    assert len(modes) - modes.count(SHED) > 0.6 * fitting and len(service.labelled()) > 0.6 * fitting
-    assert service.cut() == set(range(min(service.cut()), len(modes))) and min(service.cut()) > 0
+    assert len(service.labelled()) >= 0.8 * CAPACITY
+    assert service.cut() == set(range(min(service.cut()), len(modes)))
 
 
 def test_shedding_is_a_problem_and_a_shed_tracks_last_estimate_says_so(site, walk):
@@ -179,10 +184,10 @@ def test_everything_returns_when_there_is_room(site, walk):
 
 def test_losses_show_overload_where_short_queues_hide_the_lag(site, walk):
     service = site(cameras(walk, 2, queue=100))
-    service.serve(2)
+    service.serve(3)
     lost = service.describe().frames.lost
     service.serve(5)
-    assert service.status.frames.skipped and service.status.frames.lost == lost > 0
+    assert service.status.set_aside and service.status.frames.lost - lost < 0.1 * lost
 
 
 def test_a_flooding_connection_does_not_starve_another(site, walk):
