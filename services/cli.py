@@ -1,6 +1,10 @@
 """The `streamstyle` command: finds the subcommands and turns bad input into exit status 2."""
 
+import logging
 import pkgutil
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
@@ -19,6 +23,27 @@ class BadInput(click.ClickException):
         super().__init__("\n".join(map(printable, message.split("\n"))))
 
 
+@contextmanager
+def notices_once() -> Iterator[None]:
+    """Prints each notice about a file for the first such file, and at the end how many more there were."""
+    log, counts = logging.getLogger("streamstyle.formats.reading"), Counter[str]()
+
+    def is_first(record: logging.LogRecord) -> bool:
+        notice = getattr(record, "notice", None)
+        if notice:
+            counts[notice] += 1
+        return not notice or counts[notice] == 1
+
+    log.addFilter(is_first)
+    try:
+        yield
+    finally:
+        log.removeFilter(is_first)
+    for notice, count in counts.items():
+        if count > 1:
+            log.warning("%d files in all: %s", count, notice)
+
+
 class Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return [module.name for module in pkgutil.iter_modules(commands.__path__)]
@@ -31,7 +56,8 @@ class Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with notices_once():
+                return super().invoke(ctx)
         except (InputError, TimeoutError) as error:  # a wait runs out at an endpoint with no service
             raise BadInput(str(error)) from error
         except OSError as error:

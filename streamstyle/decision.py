@@ -10,23 +10,28 @@ After it the state changes only with a repetition. A track is `decided` when all
   motion, so until then no probability passes MAX_UNCONFIRMED.
 - Its joints are like enough to the training data (trust).
 - Its image is not squeezed or stretched. If it is, no probability passes MAX_DISTORTED.
-- The leading class has DECIDE_AT. A label stays down to RETRACT_AT, and another label needs REVERSE_AT.
+- The leading class is some way past the model's threshold. A label stays down to the threshold itself, so that it
+  does not flicker, and another label needs more again.
 """
 
 import math
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from streamstyle.messages import State
+from streamstyle.messages import Verdict
 
-DECIDE_AT = 0.85
-RETRACT_AT = 0.8
-REVERSE_AT = 0.92
+DECIDE_MARGIN, REVERSE_MARGIN = 0.25, 0.6  # of the way from the threshold to 1
 MAX_UNCONFIRMED = 0.8
 MAX_DISTORTED = 0.55
 MIN_TRUST = 0.4  # below it the input is too unlike the training data to decide on
 LOW_TRUST = 0.6  # below it that is why the evidence is weak
-REASONS = ("too_few_repetitions", "unfamiliar_input", "weak_evidence", "distorted_input")
+REASONS = (
+    "too_few_repetitions",
+    "unfamiliar_input",
+    "weak_evidence",
+    "distorted_input",
+    "model_cannot_decide",
+)
 
 
 class Answer(NamedTuple):
@@ -35,16 +40,12 @@ class Answer(NamedTuple):
     fda: Sequence[float]
     pca: Sequence[float]
     trust: float
+    threshold: float  # 1 if the model can never decide
 
 
-class Verdict(NamedTuple):
-    """The parts of an estimate that a Decision gives."""
-
-    state: State
-    reason: str | None
-    label: str | None
-    probability: dict[str, float]
-    classifiers: dict[str, dict[str, float]]
+def decide_at(threshold: float) -> float:
+    """The probability at which a track first gets a label."""
+    return threshold + DECIDE_MARGIN * (1 - threshold)
 
 
 def pooled(answers: Collection[Answer]) -> Answer:
@@ -57,8 +58,10 @@ def pooled(answers: Collection[Answer]) -> Answer:
     def mean(values: Sequence[float]) -> float:
         return sum(weight * value for weight, value in zip(weights, values, strict=True)) / sum(weights)
 
-    fda, pca, trust = zip(*answers, strict=True)
-    return Answer([*map(mean, zip(*fda, strict=True))], [*map(mean, zip(*pca, strict=True))], mean(trust))
+    fda, pca, *others = zip(*answers, strict=True)
+    return Answer(
+        [*map(mean, zip(*fda, strict=True))], [*map(mean, zip(*pca, strict=True))], *map(mean, others)
+    )
 
 
 def capped(shares: Sequence[float], most: float) -> Sequence[float]:
@@ -84,7 +87,7 @@ class Decision:
         """Take a model's answer after another repetition. None if the evidence is not a number."""
         self._answers[model] = answer
         self._confirmed |= confirms
-        fda, pca, trust = pooled(self._answers.values())
+        fda, pca, trust, threshold = pooled(self._answers.values())
         if not math.isfinite(trust + fda[0]):
             return None
         shares = fda if self._confirmed else capped(fda, MAX_UNCONFIRMED)
@@ -93,19 +96,23 @@ class Decision:
         probability = dict(zip(self._classes, shares, strict=True))
         classifiers = {"fda": probability, "pca": dict(zip(self._classes, pca, strict=True))}
         leader = max(probability, key=probability.__getitem__)
-        self._decided = self._confirmed and trust >= MIN_TRUST and probability[leader] >= self._needed(leader)
+        self._decided = (
+            self._confirmed and trust >= MIN_TRUST and probability[leader] >= self._needed(leader, threshold)
+        )
         if self._decided:
             self._last_label = leader
             return Verdict("decided", None, leader, probability, classifiers)
-        reason = "distorted_input" if distorted else self._reason(trust)
+        reason = "distorted_input" if distorted else self._reason(trust, threshold)
         return Verdict("uncertain", reason, None, probability, classifiers)
 
-    def _needed(self, leader: str) -> float:
+    def _needed(self, leader: str, threshold: float) -> float:
         if self._last_label not in (None, leader):
-            return REVERSE_AT
-        return RETRACT_AT if self._decided else DECIDE_AT
+            return threshold + REVERSE_MARGIN * (1 - threshold)
+        return threshold if self._decided else decide_at(threshold)
 
-    def _reason(self, trust: float) -> str:
+    def _reason(self, trust: float, threshold: float) -> str:
+        if threshold >= 1:
+            return "model_cannot_decide"
         if trust < LOW_TRUST:
             return "unfamiliar_input"
         return "weak_evidence" if self._confirmed else "too_few_repetitions"

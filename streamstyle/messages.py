@@ -1,7 +1,7 @@
 """What goes into the engine and what comes out. The fields are those of the wire protocol."""
 
 from collections.abc import Iterable, Sequence
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 import numpy as np
@@ -87,6 +87,16 @@ def _pack_joints(joints: ArrayLike, count: int) -> bytes:
     return array.tobytes()
 
 
+class Verdict(msgspec.Struct, frozen=True, gc=False):
+    """What the models of one set of classes say of a track. The fields are as in an Estimate."""
+
+    state: State
+    reason: str | None
+    label: str | None
+    probability: dict[str, float] | None
+    classifiers: dict[str, dict[str, float]] | None
+
+
 class Estimate(msgspec.Struct, frozen=True, gc=False):
     """What is known of one track so far: a statistical guess at a label, not a person's identity."""
 
@@ -109,7 +119,13 @@ class Estimate(msgspec.Struct, frozen=True, gc=False):
     final: bool
     start: float | None = None
     calibrated: bool = False
+    cadence: float | None = None
+    answers: dict[str, Verdict | None] | None = None
     shed: bool = False  # an overloaded service closed the track
+
+    def to_dict(self) -> dict[str, Any]:
+        """The fields as plain values, for `json.dumps` or a table."""
+        return dict(msgspec.to_builtins(self))
 
 
 class Detail(msgspec.Struct, frozen=True, gc=False):

@@ -5,7 +5,7 @@ that loops, or five cosines for one that does not.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -72,6 +72,10 @@ class Reference:
     def used(self) -> Floats:
         """(13,): 0 for the joints that the gate ignores, and 1 for the others."""
         return np.isin(np.arange(JOINTS), self.gate.ignored, invert=True).astype(float)
+
+    def lasting(self, shortest: float, longest: float) -> "Reference":
+        """The same, with a gate for repetitions of these lengths."""
+        return replace(self, gate=replace(self.gate, shortest=shortest, longest=longest))
 
     def phases(self, count: int) -> Floats:
         return np.linspace(0, 1, count, endpoint=not self.cyclic)

@@ -97,8 +97,12 @@ def test_the_readme_replays_to_its_consumer(folder):
 
 def test_the_python_page(folder, monkeypatch, capsys):
     monkeypatch.chdir(folder)
-    engine, files, training = blocks("python.md", "python")
-    for program, expected in ((engine, "1 decided {'female': 0.9"), (files, "female None")):
+    engine, files, scikit, training = blocks("python.md", "python")
+    for program, expected in (
+        (engine, "1 decided {'female': 0.9"),
+        (files, '"label": "female"'),
+        (scikit, "[1. 1. 1.]\n[1. 1. 1.]\n['female']"),
+    ):
         exec(program, {})
         assert expected in capsys.readouterr().out
     exec(training, {})

@@ -102,7 +102,15 @@ class Service(BaseService[Engine]):
         return Status(
             v=1,
             models=tuple(
-                ModelInfo(m.name, m.hash, m.action, m.measure, tuple(m.classes)) for m in engine.models
+                ModelInfo(
+                    m.name,
+                    m.hash,
+                    m.action,
+                    m.measure,
+                    m.classes,
+                    m.classifier.decide_at if m.classifier else None,
+                )
+                for m in engine.models
             ),
             sources=len(modes),
             tracks=engine.track_count,

@@ -16,7 +16,7 @@ import zmq
 from streamstyle.engine.naming import TrackNames
 from streamstyle.formats.recording import Batch
 from streamstyle.model.file import load_models
-from streamstyle.model.model import Model, shared_classes
+from streamstyle.model.model import Model, main_classes
 from streamstyle.transport.keys import ClientKeys
 from streamstyle.transport.status import FrameCounts, ModelInfo, Status, WorkerStatus
 
@@ -46,7 +46,7 @@ class Proxy(BaseService[list[Model]]):
 
     def load(self) -> list[Model]:
         models = load_models(self.settings.models)
-        shared_classes(models)  # refuses models that cannot serve together
+        main_classes(models)  # refuses too many
         return models
 
     def prepare(self, loaded: list[Model]) -> None:

@@ -16,7 +16,17 @@ if TYPE_CHECKING:
     from streamstyle.model.model import Model
 
 SWEEPS = ("noise", "missing-joints", "frame-rate", "trackers", "views")
-TRAINING_ONLY = ("measure", "reference", "loops", "hold_out", "folds", "paper", "train_people", "repeats")
+TRAINING_ONLY = (
+    "measure",
+    "reference",
+    "loops",
+    "precision",
+    "hold_out",
+    "folds",
+    "paper",
+    "train_people",
+    "repeats",
+)
 MORE = "For noise, missing joints, frame rates, other trackers and fixed views, add --sweep all."
 
 
@@ -44,7 +54,7 @@ def unless_model_given(command: Command) -> Command:
         model = classifier_for(models, plain(action) if given("action") else None)
         if not given("label"):
             others["label"] = str(model.card.get("label", others["label"]))
-        del others["measure"], others["reference"], others["loops"]
+        del others["measure"], others["reference"], others["loops"], others["precision"]
         return command(models=models, model=model, **others)
 
     return choose

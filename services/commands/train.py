@@ -44,9 +44,21 @@ def training_options(command: Command) -> Command:
         default=None,
         help="Whether the action in --reference repeats without a pause.  [default: only walk and run]",
     )
+    @click.option(
+        "--precision",
+        type=click.FloatRange(0.5, 1, max_open=True),
+        default=0.9,
+        help="The share of labels that should be right on held-out people. A lower one gives more labels.",
+    )
     @wraps(command)
     def with_model(
-        *args: Any, action: str, measure: str, reference: Path | None, loops: bool | None, **others: Any
+        *args: Any,
+        action: str,
+        measure: str,
+        reference: Path | None,
+        loops: bool | None,
+        precision: float,
+        **others: Any,
     ) -> Any:
         from streamstyle.formats.reading import read_clip
         from streamstyle.learning.examples import plain
@@ -54,11 +66,13 @@ def training_options(command: Command) -> Command:
         from streamstyle.learning.training import untrained_model
 
         if reference is None:
-            return command(*args, model=untrained_model(action, measure), **others)
+            return command(*args, model=untrained_model(action, measure, precision=precision), **others)
         clip = read_clip(reference, others["options"])
         try:
             cyclic = plain(action) in ("walk", "run") if loops is None else loops
-            model = untrained_model(action, measure, reference_from_clip(clip, plain(action), cyclic))
+            model = untrained_model(
+                action, measure, reference_from_clip(clip, plain(action), cyclic), precision=precision
+            )
         except InputError as error:
             raise InputError(f"{reference}: {error}") from error
         return command(*args, model=model, **others)
@@ -101,7 +115,18 @@ def train(
     save_model(trained, out)
     people = ", ".join(f"{count} {name}" for name, count in trained.card["people"].items())
     found = f"{trained.action} was found in {trained.card['clips']} of {len(examples)} clips"
-    click.echo(f"Wrote {click.format_filename(out)} ({trained.hash}): {found}; people: {people}.")
+    click.echo(
+        f"Wrote {click.format_filename(out)} ({trained.hash}): {found}; people of each class: {people}."
+    )
+    labelled, precision = trained.card["labelled"], trained.card["precision"]
+    if labelled:
+        right = trained.card["labels_right"]
+        click.echo(f"It would label {labelled:.0%} of held-out people's clips, {right:.0%} of them rightly.")
+    else:
+        click.echo(
+            f"It will give probabilities but no label: held-out people do not show that {precision:.0%} of labels would"
+            " be right. Add people, or ask for a lower --precision."
+        )
     if trained.card["sites"] == 1:
         click.echo(
             "Its people are all from one site, so its probabilities hold only there. On another tracker's input it"

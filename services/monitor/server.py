@@ -10,7 +10,7 @@ import msgspec
 from aiohttp import WSMsgType, web
 from aiohttp.typedefs import Handler
 
-from streamstyle.decision import DECIDE_AT
+from streamstyle.decision import decide_at
 from streamstyle.errors import InputError
 from streamstyle.messages import Detail, Estimate
 from streamstyle.pose.joints import BONES
@@ -111,7 +111,7 @@ class Site:
             "is_default_endpoint": endpoint == ESTIMATES_ENDPOINT,
             "notice": notice,
             "bones": BONES,
-            "decide_at": DECIDE_AT,
+            "decide_at": decide_at(0.8),
             "sample_rate": SAMPLE_RATE,
             "reasons": {code: reason.advice for code, reason in REASONS.items()},
             "drawn_sources": DRAWN_SOURCES,

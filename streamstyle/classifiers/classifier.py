@@ -11,6 +11,7 @@ from streamstyle.classifiers.fda import Discriminant, Offsets
 from streamstyle.classifiers.pca import Eigenstyles
 from streamstyle.classifiers.probability import Confidence
 from streamstyle.classifiers.space import Space
+from streamstyle.decision import decide_at
 from streamstyle.pose.joints import Floats
 
 MAX_CLASSES = 16
@@ -24,6 +25,7 @@ class Scored(NamedTuple):
     trust: Floats
     fda: Floats  # (rows, classes): the probabilities
     pca: Floats  # (rows, classes): the shares of the vote
+    thresholds: Floats
 
 
 def unfamiliarity(
@@ -42,6 +44,11 @@ class Classifier:
     pca: Eigenstyles
     confidence: Confidence
 
+    @property
+    def decide_at(self) -> float:
+        """The probability at which a track from one of its own trackers gets a label; 1 if it never can."""
+        return decide_at(float(self.confidence.thresholds(np.ones(1, int), len(self.classes))[0]))
+
     def score(self, evidence: Evidence, trackers: Sequence[str | None]) -> Scored:
         """`trackers` names each row's."""
         fda, confidence = self.fda, self.confidence
@@ -51,4 +58,8 @@ class Classifier:
         shares = confidence.probabilities(
             scores, evidence.repetitions, trust, confidence.doubts(offsets.conventions)
         )
-        return Scored(offsets, scores, trust, shares, self.pca.vote(offsets, len(self.classes)))
+        votes, thresholds = (
+            self.pca.vote(offsets, len(self.classes)),
+            confidence.thresholds(offsets.conventions, len(self.classes)),
+        )
+        return Scored(offsets, scores, trust, shares, votes, thresholds)

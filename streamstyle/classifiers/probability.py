@@ -18,6 +18,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from streamstyle.decision import decide_at
 from streamstyle.pose.joints import Floats, Integers
 
 # Some people's gait is typical of the other class, however long they are watched. It is not fitted: one such
@@ -26,6 +27,9 @@ FLOOR = 0.1
 MAX_PATIENCE = 8.0
 MIN_GAIN, MAX_GAIN = 1e-3, 20.0  # never 0, which would hide which way a track leans
 WILD_WEIGHT = 0.05
+PRECISION = 0.9  # of labels, on held-out people
+LEAST_LEAN = 0.6  # of the way from chance to that precision, however well the classes separate
+NEW_SITE_SLACK = 0.1  # below that precision: the lowest threshold for a site at which it was not measured
 FAMILIAR_SHARE = 0.95  # of held-out tracks keep full trust
 
 
@@ -42,6 +46,9 @@ class Confidence:
     # Of the difference between two classes' scores, on held-out people at one site; 0 if not measured.
     spread: float = 0.0  # its standard deviation within a class
     separation: float = 0.0  # between the classes' means
+    # The least probability that can keep a label, or 1 if none can.
+    threshold: float = 0.8
+    foreign_threshold: float = 0.8
 
     def trust(self, distances: Floats, weight: Floats) -> Floats:
         """From 0 to 1."""
@@ -50,6 +57,13 @@ class Confidence:
 
     def doubts(self, conventions: Integers) -> Floats:
         return np.where(conventions, self.doubt, self.foreign_doubt)
+
+    def thresholds(self, conventions: Integers, classes: int) -> Floats:
+        highest = 1 - self.floor + self.floor / classes
+        own, foreign = (
+            1.0 if decide_at(t) >= highest else t for t in (self.threshold, self.foreign_threshold)
+        )
+        return np.where(conventions, own, foreign)
 
     def probabilities(
         self, scores: Floats, repetitions: Floats, trust: Floats, doubt: Floats | float
@@ -72,11 +86,16 @@ class HeldOut(NamedTuple):
     weight: Floats
     labels: Integers
     importance: Floats
+    people: Integers  # a person of two classes counts as two
+    confirmed: NDArray[np.bool_]  # only such a track can get a label
     groups: Integers  # of rows that share a threshold: one data set from one view
 
-    def log_loss(self, confidence: Confidence, doubt: float) -> float:
+    def probabilities(self, confidence: Confidence) -> Floats:
         trust = confidence.trust(self.distances, self.weight)
-        shares = confidence.probabilities(self.scores, self.repetitions, trust, doubt)
+        return confidence.probabilities(self.scores, self.repetitions, trust, confidence.doubt)
+
+    def log_loss(self, confidence: Confidence) -> float:
+        shares = self.probabilities(confidence)
         return float(
             -np.average(np.log(shares[np.arange(len(shares)), self.labels]), weights=self.importance)
         )
@@ -131,8 +150,40 @@ def fit_confidence(held: HeldOut, people: int, other_sites: bool) -> Confidence:
         return replace(start, gain=float(settings[0] / (unit + 1e-9)), patience=float(settings[1]))
 
     def loss(settings: Floats) -> float:
-        return held.log_loss(with_settings(settings), doubt)
+        return held.log_loss(with_settings(settings))
 
     # Between sites, long walks are no surer than short ones: what is left is the site and the person.
     bounds = [(MIN_GAIN, MAX_GAIN), (0, 0 if other_sites else MAX_PATIENCE)]
     return with_settings(minimize(loss, [1.0, bounds[1][1] / 8], bounds=bounds, options={"ftol": 1e-6}).x)
+
+
+class Labelling(NamedTuple):
+    """What a threshold does on held-out tracks."""
+
+    threshold: float = 1.0
+    labelled: float = 0.0  # the share of tracks
+    right: float = 0.0  # the share of those
+
+
+def fit_threshold(
+    held: HeldOut, confidence: Confidence, precision: float, new_sites: bool = False
+) -> Labelling:
+    """The lowest threshold whose labels reach this precision on held-out tracks, by either of two estimates.
+
+    One is their mean probability, which is steady but capped by the floor. The other is the share that is right, by
+    Laplace's rule, since few people prove little however often they were right.
+    """
+    shares, chance = held.probabilities(confidence), 1 / held.scores.shape[1]
+    leading, right = np.where(held.confirmed, shares.max(axis=1), 0), shares.argmax(axis=1) == held.labels
+    least = chance + LEAST_LEAN * max(precision - chance, 0) * (1 - confidence.floor)
+    if new_sites:
+        least = max(least, precision - NEW_SITE_SLACK)
+    for threshold in np.arange(least, 1, 0.005).tolist():
+        if (kept := leading >= decide_at(threshold)).any():
+            expected, rate = (
+                float(np.average(own[kept], weights=held.importance[kept])) for own in (leading, right)
+            )
+            people = len(np.unique(held.people[kept]))
+            if max(expected, (rate * people + 1) / (people + 2)) >= precision:
+                return Labelling(threshold, float(np.average(kept, weights=held.importance)), rate)
+    return Labelling()

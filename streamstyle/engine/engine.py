@@ -13,14 +13,14 @@ from streamstyle.engine.frame_loop import Cursor, advance
 from streamstyle.engine.inspection import Snapshot, describe_tracks
 from streamstyle.engine.memory import grow_pool, new_outputs, new_pool
 from streamstyle.engine.naming import TrackNames
+from streamstyle.engine.sharing import share_alignments
 from streamstyle.engine.spotting import make_templates
 from streamstyle.engine.tracks import Report
 from streamstyle.errors import InputError
-from streamstyle.measures import MEASURES
 from streamstyle.measures.measure import cost_matrix
 from streamstyle.messages import Detail, Estimate, Frame
 from streamstyle.model.file import load_model, load_models
-from streamstyle.model.model import Model, shared_classes
+from streamstyle.model.model import Model, main_classes
 from streamstyle.pose.clip import Clip
 from streamstyle.repetitions.repetition import Repetitions
 
@@ -56,15 +56,15 @@ class Engine:
             model if isinstance(model, Model) else load_model(model) for model in models or load_models()
         ]
         self.models = tuple({model.hash: model for model in loaded}.values())
-        self.classes = shared_classes(self.models)
+        self.classes = main_classes(self.models)
 
         self._interval = 1 / rate
-        self._templates = make_templates(
-            [(model.reference, MEASURES[model.measure]) for model in self.models]
-        )
+        self.alignments = share_alignments(self.models)
+        self._templates = make_templates([(own.reference, own.measure) for own in self.alignments])
         self._pool, self._outputs = new_pool(len(self._templates)), new_outputs(0, len(self._templates))
         self._buffer, self._cursor = FrameBuffer(), Cursor.zeros(1)
-        self._estimator = Estimator(self.models, [self.models[m].action for m in self._templates["model"]])
+        actions = [self.alignments[index].reference.action for index in self._templates["model"]]
+        self._estimator = Estimator(self.models, self.alignments, actions)
         self._kept: dict[tuple[str, str], bytearray] | None = {} if keep_repetitions else None
         self._unclaimed: list[Estimate] = []
         self.model_id = self._estimator.model_id
@@ -129,16 +129,18 @@ class Engine:
             return None
         return Snapshot.of(self._pool.tracks[live.slot], self._pool.progress[live.slot], live.tracker)
 
-    def template_of(self, model: int, mirrored: bool) -> int:
-        """The place of a model's reference, or of its mirror image, in a snapshot."""
-        return int(np.argmax((self._templates["model"] == model) & (self._templates["mirrored"] == mirrored)))
+    def template_of(self, alignment: int, mirrored: bool) -> int:
+        """The place of an alignment's reference, or of its mirror image, in a snapshot."""
+        return int(
+            np.argmax((self._templates["model"] == alignment) & (self._templates["mirrored"] == mirrored))
+        )
 
     def detail(self, source: str, track: str, samples: int = 8) -> Detail | None:
         """A live track's newest cost rows and their alignment, on the template last matched or else the first."""
         if (snapshot := self.snapshot(source, track)) is None:
             return None
         template = self._templates[index := max(snapshot.template, 0)]
-        reference = self.models[template["model"]].reference
+        reference = self.alignments[template["model"]].reference
         costs = cost_matrix(template["measure"], snapshot.poses(samples), bool(template["mirrored"]))
         rows, path = costs.round(DIGITS).tolist(), snapshot.path(index, reference.cyclic, len(costs)).tolist()
         return Detail(1, source, track, snapshot.t, reference.action, snapshot.samples - 1, rows, path)

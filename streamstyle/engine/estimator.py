@@ -5,26 +5,35 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from msgspec.structs import astuple
+
 from streamstyle.classifiers.classifier import Classifier
 from streamstyle.classifiers.evidence import Accumulator
-from streamstyle.decision import Answer, Decision, Verdict
+from streamstyle.decision import Answer, Decision
 from streamstyle.engine.naming import TrackNames
+from streamstyle.engine.sharing import SharedAlignment
 from streamstyle.engine.tracks import OBSTACLES
 from streamstyle.features.circumstances import side_on
-from streamstyle.messages import Estimate, State
-from streamstyle.model.model import Model, shared_classes
+from streamstyle.messages import Estimate, State, Verdict
+from streamstyle.model.model import Model, main_classes
 from streamstyle.repetitions.repetition import Repetition, Repetitions
 
 # Several times faster than NumPy's `tolist` on records.
 _REPORT = struct.Struct("4q6d3?0q")
 
 
+CADENCE_MEMORY = 8  # cycles
+OFF_PACE = Verdict("no_action", "implausible_cadence", None, None, None)
+
+
 class Findings(NamedTuple):
     """The parts of an estimate that change only with a repetition."""
 
-    verdict: Verdict | None
+    verdict: Verdict | None  # on the main classes
     repetitions: int
     actions: dict[str, int]
+    cadence: float | None
+    answers: dict[str, Verdict | None] | None
 
 
 @dataclass(slots=True)
@@ -34,19 +43,22 @@ class LiveTrack:
     slot: int
     start: float
     tracker: str | None
-    counts: list[int]  # of each model's repetitions
-    decision: Decision
+    counts: list[int]  # of the repetitions on each alignment
+    decisions: list[Decision]  # for each set of classes
+    verdicts: list[Verdict | None]
     # A batch's repetitions are all scored before its reports are read, so `findings` may be ahead of `published`.
     findings: Findings
     published: Findings
     seq: int = -1
     state: State | None = None
+    cycle_seconds: float = 0.0
 
 
 class Scorer:
     """One model's features, evidence and classifiers, for every track."""
 
-    def __init__(self, model: Model, classifier: Classifier) -> None:
+    def __init__(self, model: Model, classifier: Classifier, alignment: int, question: int) -> None:
+        self.alignment, self.question, self.gate = alignment, question, model.reference.gate
         self._features, self._classifier = model.feature_set, classifier
         self.evidence = Accumulator(classifier.space.size)
         self.answers(Repetition.zeros(0), {})  # compile now, and not at the first repetition
@@ -56,20 +68,44 @@ class Scorer:
         features = self._classifier.space.apply(self._features.extract(repetitions))
         tracks, weights = repetitions["track"].tolist(), repetitions["quality"]["weight"]
         evidence = self.evidence.add(tracks, features, side_on(repetitions), weights)
-        *_, trust, fda, pca = self._classifier.score(evidence, [live[track].tracker for track in tracks])
-        return list(map(Answer, fda.tolist(), pca.tolist(), trust.tolist()))
+        scored = self._classifier.score(evidence, [live[track].tracker for track in tracks])
+        return list(
+            map(
+                Answer,
+                scored.fda.tolist(),
+                scored.pca.tolist(),
+                scored.trust.tolist(),
+                scored.thresholds.tolist(),
+            )
+        )
 
 
 class Estimator:
-    """`actions` has the action of each template."""
+    """`actions` has the action of each template. A *question* is a set of classes, which some models answer."""
 
-    def __init__(self, models: Sequence[Model], actions: Sequence[str]) -> None:
-        self.classes, self.model_id = shared_classes(models), ",".join(f"{m.name}@{m.hash}" for m in models)
+    def __init__(
+        self, models: Sequence[Model], alignments: Sequence[SharedAlignment], actions: Sequence[str]
+    ) -> None:
+        self.model_id = ",".join(f"{model.name}@{model.hash}" for model in models)
         self.names = TrackNames()
         self.tracks: dict[int, LiveTrack] = {}  # by number
         self.named: dict[tuple[str, str], LiveTrack] = {}
-        self._references = [model.reference for model in models]
-        self._scorers = {index: Scorer(m, m.classifier) for index, m in enumerate(models) if m.classifier}
+        self._references = [alignment.reference for alignment in alignments]
+        self._questions = list(
+            dict.fromkeys([main_classes(models), *filter(None, (m.classes for m in models))])
+        )
+        self._scorers = [
+            Scorer(model, model.classifier, index, self._questions.index(model.classes))
+            for index, alignment in enumerate(alignments)
+            for model in (models[member] for member in alignment.members)
+            if model.classifier
+        ]
+        names = [model.name for model in models]
+        self._answerers = {  # each model's question, by a name that is its own
+            m.name if names.count(m.name) == 1 else f"{m.name}@{m.hash}": self._questions.index(m.classes)
+            for m in models
+            if m.classes and len(self._questions) > 1
+        }
         self._calibrated = any("calibration" in model.card for model in models)
         self._actions = [*actions, None]
         unmatched = "not_walking" if "walk" in actions else "action_not_seen"
@@ -78,38 +114,56 @@ class Estimator:
     def open(
         self, number: int, slot: int, start: float, source: str, person: str | None, tracker: str | None
     ) -> None:
-        name, counts, nothing = (
-            self.names.give(source, person),
-            [0] * len(self._references),
-            Findings(None, 0, {}),
+        name, counts = self.names.give(source, person), [0] * len(self._references)
+        decisions, verdicts = (
+            list(map(Decision, self._questions)),
+            list[Verdict | None]([None] * len(self._questions)),
         )
-        track = LiveTrack(
-            source, name, slot, start, tracker, counts, Decision(self.classes), nothing, nothing
-        )
+        nothing = Findings(None, 0, {}, None, dict.fromkeys(self._answerers) or None)
+        track = LiveTrack(source, name, slot, start, tracker, counts, decisions, verdicts, nothing, nothing)
         self.tracks[number] = self.named[source, track.name] = track
 
     def weigh(self, repetitions: Repetitions) -> list[Findings]:
         """Add repetitions to their tracks. Returns each one's track's findings just after it."""
-        models, answers = repetitions["model"].tolist(), dict[int, Answer]()
-        for model, scorer in self._scorers.items():
-            if rows := [row for row, own in enumerate(models) if own == model]:
-                own = repetitions if len(rows) == len(models) else repetitions.take(rows)
-                answers.update(zip(rows, scorer.answers(own, self.tracks), strict=True))
+        alignments, seconds = repetitions["model"].tolist(), repetitions["stretch"]["seconds"].tolist()
+        answers = [self._answers(scorer, repetitions, alignments, seconds) for scorer in self._scorers]
+        numbers, steady, distorted = (repetitions[name].tolist() for name in ("track", "steady", "distorted"))
         found = []
-        numbers, steady = repetitions["track"].tolist(), repetitions["steady"].tolist()
-        distorted = repetitions["distorted"].tolist()
-        for row, model in enumerate(models):
-            track, reference = self.tracks[numbers[row]], self._references[model]
-            count = track.counts[model] = track.counts[model] + 1
-            verdict, _, actions = track.findings
-            if row in answers:
-                verdict = track.decision.update(
-                    model, answers[row], steady[row] if reference.cyclic else count > 1, distorted[row]
-                )
+        for row, alignment in enumerate(alignments):
+            track, reference = self.tracks[numbers[row]], self._references[alignment]
+            count = track.counts[alignment] = track.counts[alignment] + 1
+            confirms, verdicts = steady[row] if reference.cyclic else count > 1, track.verdicts
+            for index, scorer in enumerate(self._scorers):
+                if answer := answers[index].get(row):
+                    decision = track.decisions[scorer.question]
+                    verdicts[scorer.question] = decision.update(index, answer, confirms, distorted[row])
+                elif scorer.alignment == alignment:  # only another model's gate admits this cadence
+                    verdicts[scorer.question] = verdicts[scorer.question] or OFF_PACE
+            _, _, actions, cadence, _ = track.findings
             actions = {**actions, reference.action: max(count, actions.get(reference.action, 0))}
-            track.findings = Findings(verdict, sum(actions.values()), actions)
+            if reference.cyclic:
+                track.cycle_seconds += (seconds[row] - track.cycle_seconds) / min(count, CADENCE_MEMORY)
+                steps = 2 if reference.symmetric else 1
+                cadence = 60 * steps / track.cycle_seconds
+            each = {name: verdicts[own] for name, own in self._answerers.items()} if self._answerers else None
+            track.findings = Findings(verdicts[0], sum(actions.values()), actions, cadence, each)
             found.append(track.findings)
         return found
+
+    def _answers(
+        self, scorer: Scorer, repetitions: Repetitions, alignments: Sequence[int], seconds: Sequence[float]
+    ) -> dict[int, Answer]:
+        """A model's answer after each of the rows that it takes."""
+        shortest, longest = scorer.gate.shortest, scorer.gate.longest
+        rows = [
+            row
+            for row, own in enumerate(alignments)
+            if own == scorer.alignment and shortest <= seconds[row] <= longest
+        ]
+        if not rows:
+            return {}
+        own = repetitions if len(rows) == len(repetitions) else repetitions.take(rows)
+        return dict(zip(rows, scorer.answers(own, self.tracks), strict=True))
 
     def estimates(
         self, reports: Any, findings: Sequence[Findings] = (), publish: bool = True
@@ -122,13 +176,13 @@ class Estimator:
             track = tracks[number]
             if row >= 0:
                 track.published = findings[row]
-            verdict, repetitions, actions = track.published
+            verdict, repetitions, actions, cadence, answers = track.published
             if verdict:
-                state, reason, label, probability, classifiers = verdict
+                state, reason, label, probability, classifiers = astuple(verdict)
             else:
                 state, reason = "warming_up" if warming_up else "no_action", self._obstacles[obstacle]
-                label = probability = classifiers = None  # type: ignore[assignment]
-            if not due and state == track.state:
+                label = probability = classifiers = None
+            if not due and state == track.state and not answers:
                 continue
             track.state, track.seq = state, track.seq + publish
             estimates.append(
@@ -152,6 +206,8 @@ class Estimator:
                     final,
                     track.start,
                     self._calibrated,
+                    cadence,
+                    answers,
                 )
             )
             if final:
@@ -162,5 +218,5 @@ class Estimator:
         track = self.tracks.pop(number)
         del self.named[track.source, track.name]
         self.names.release(track.source, track.name)
-        for scorer in self._scorers.values():
+        for scorer in self._scorers:
             scorer.evidence.forget(number)

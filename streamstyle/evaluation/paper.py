@@ -19,7 +19,6 @@ from streamstyle.evaluation.folds import people_by_class
 from streamstyle.evaluation.metrics import shared_credit
 from streamstyle.evaluation.trials import takes_of
 from streamstyle.learning.examples import Example, Progress, no_progress
-from streamstyle.learning.fitting import Trainer
 from streamstyle.learning.observations import (
     Observations,
     aligning_engine,
@@ -27,6 +26,7 @@ from streamstyle.learning.observations import (
     on_engines,
     summarise,
 )
+from streamstyle.learning.training import best_trainer
 from streamstyle.model.model import Model
 from streamstyle.pose.joints import Floats, Integers
 
@@ -81,7 +81,7 @@ class Aligned:
 
     def tally(self, trained_on: Integers, tested: Integers, seed: int = 0) -> Floats:
         """(classes, METHODS + 1): how many trials each method gets right, and last how many there are."""
-        classifier = Trainer(self.model, self.training.of(trained_on), self.examples, seed).fit(
+        classifier = best_trainer(self.model, self.training.of(trained_on), self.examples, seed).fit(
             as_paper=MOST_EIGENSTYLES
         )
         examples, _, scored = self.testing.of(tested).score(

@@ -49,7 +49,8 @@ def summary(found: Evaluation) -> str:
     cameras = (
         f"{protocol.draws} random cameras for each 3D clip" if protocol.draws else "2D clips, as they are"
     )
-    return f"{protocol.clips} clips of {protocol.action} ({people}); {protocol.measure}; {method}; {cameras}."
+    clips = f"{protocol.clips} clips of {protocol.action}; people of each class: {people}"
+    return f"{clips}; {protocol.measure}; {method}; {cameras}."
 
 
 def forced_table(overall: Metrics) -> Table:

@@ -34,9 +34,9 @@ class Match:
     """What one model made of one track."""
 
     model: Model
+    template: int  # in the snapshot
     rows: bytearray = field(default_factory=bytearray)  # its Repetition records
     snapshot: Snapshot | None = None  # at the latest repetition, else at the track's end
-    template: int = 0  # in the snapshot
 
     @property
     def records(self) -> Repetitions:
@@ -105,6 +105,8 @@ class Study:
 
     def __init__(self, models: Sequence[Model], frames: Iterable[tuple[str, Frame]]) -> None:
         self.engine = Engine(models, keep_repetitions=True)
+        places = {member: index for index, own in enumerate(self.engine.alignments) for member in own.members}
+        self._templates = [places[member] for member in sorted(places)]
         self._traces: dict[tuple[str, str], Trace] = {}
         self._latest: dict[str, dict[str, Snapshot | None]] = {}  # by source, of its live tracks
         for source, frame in frames:
@@ -116,7 +118,9 @@ class Study:
         engine = self.engine
         for estimate in estimates:
             if (key := (estimate.source, estimate.track)) not in self._traces:
-                self._traces[key] = Trace([Match(model, template=i) for i, model in enumerate(engine.models)])
+                self._traces[key] = Trace(
+                    [Match(*pair) for pair in zip(engine.models, self._templates, strict=True)]
+                )
                 self._latest.setdefault(estimate.source, {})[estimate.track] = None
             self._traces[key].estimates.append(estimate)
         latest = self._latest.get(source, {})
@@ -124,10 +128,13 @@ class Study:
             latest[track] = engine.snapshot(source, track) or before
         for (own_source, track), repetitions in engine.take_repetitions().items():
             for row, repetition in enumerate(each(repetitions)):
-                match = self._traces[own_source, track].matches[repetition.model]
-                match.rows += repetitions[row].tobytes()
-                match.snapshot = self._latest[own_source][track]
-                match.template = engine.template_of(repetition.model, repetition.mirrored)
+                for member in engine.alignments[repetition.model].members:
+                    match = self._traces[own_source, track].matches[member]
+                    gate = match.model.reference.gate
+                    if gate.shortest <= repetition.stretch.seconds <= gate.longest:
+                        match.rows += repetitions[row].tobytes()
+                        match.snapshot = self._latest[own_source][track]
+                        match.template = engine.template_of(repetition.model, repetition.mirrored)
         for estimate in estimates:
             if estimate.final:
                 last = self._latest[estimate.source].pop(estimate.track)

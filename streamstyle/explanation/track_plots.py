@@ -7,7 +7,6 @@ import numpy as np
 
 from streamstyle.alignment import PHASES
 from streamstyle.classifiers.evidence import track_mean
-from streamstyle.decision import DECIDE_AT
 from streamstyle.explanation import drawing as d
 from streamstyle.explanation.attribution import Attributions
 from streamstyle.explanation.tracing import Match, Trace, Window, samples_of
@@ -31,14 +30,15 @@ STEPS: dict[str, Any] = {"drawstyle": "steps-post", "markevery": [-1], "markersi
 
 
 def plot_estimates(trace: Trace, classes: Sequence[str]) -> Html:
+    decide_at = next(match.model.classifier.decide_at for match in trace.matches if match.model.classifier)
     estimates, is_pair = trace.estimates, len(classes) == 2
     times = np.array([estimate.t for estimate in estimates]) - estimates[0].t
     shares = trace.final.probability or {}
     shown = [classes[0]] if is_pair else sorted(shares, key=shares.__getitem__, reverse=True)[:4]
 
     def draw(figure: "Figure") -> None:
-        axes, floor = figure.subplots(), 1 - DECIDE_AT if is_pair else 0
-        axes.axhspan(floor, DECIDE_AT, color=RULE, alpha=0.45, linewidth=0, label="undecided")
+        axes, floor = figure.subplots(), 1 - decide_at if is_pair else 0
+        axes.axhspan(floor, decide_at, color=RULE, alpha=0.45, linewidth=0, label="undecided")
         for label in shown:
             colour = INK if is_pair else class_colour(classes.index(label))
             suffix = "" if is_pair else f": {clipped(label)}"
@@ -53,7 +53,7 @@ def plot_estimates(trace: Trace, classes: Sequence[str]) -> Html:
             )
         axes.set(ylim=(0, 1), xlim=(0, 1.02 * times[-1] or 1), xlabel="seconds since the track began")
         axes.set_ylabel(f"probability of {clipped(classes[0], 14)}" if is_pair else "probability")
-        axes.set_yticks(sorted({0, floor, 0.5, DECIDE_AT, 1}))
+        axes.set_yticks(sorted({0, floor, 0.5, decide_at, 1}))
         for index, height in enumerate((1 - floor / 2, floor / 2) if is_pair else ()):
             name, colour = clipped(classes[index]), class_colour(index)
             axes.text(0.008, height, name, color=colour, va="center", weight="bold", transform=axes.transAxes)

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from streamstyle.features.bones import BONES
+from streamstyle.features.bones import ASYMMETRY, BONES
 from streamstyle.features.circumstances import DURATION, VIEW
 from streamstyle.features.family import Extractor, Feature
 from streamstyle.features.matrices import MATRICES
@@ -14,7 +14,7 @@ from streamstyle.pose.joints import Floats
 from streamstyle.reference import Reference
 from streamstyle.repetitions.repetition import Repetitions
 
-FAMILIES = {family.name: family for family in (BONES, RESIDUALS, DURATION, VIEW, MATRICES)}
+FAMILIES = {family.name: family for family in (BONES, ASYMMETRY, RESIDUALS, DURATION, VIEW, MATRICES)}
 
 
 class FeatureSet:

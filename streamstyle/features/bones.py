@@ -7,9 +7,13 @@ The paths are the reference's plus the lifted residual, and so are the reference
 first moved in phase until its legs best match the reference's. A symmetric action is averaged with its mirror image,
 which leaves the middle and the left, and lets a joint stand in for its hidden twin. Each bone gives TERMS x 3
 coefficients, then 2 x 3 amplitudes (of each harmonic, by axis), less those that symmetry makes zero.
+
+What that average leaves out is a family of its own, `asymmetry`: half the difference between an action and its mirror
+image. It tells a stiff left leg from a stiff right one, and its amplitudes tell either from neither.
 """
 
 import math
+from functools import partial
 
 import numpy as np
 
@@ -52,23 +56,25 @@ def bones_of(reference: Reference) -> dict[str, tuple[int, int]]:
     return MIDDLE | left | {f"right_{name}": (TWIN[start], TWIN[end]) for name, (start, end) in LIMBS.items()}
 
 
-def varying(reference: Reference) -> Integers:
-    """A row of (start, end, term or TERMS + harmonic, axis) for each feature, and its place among all."""
+def varying(reference: Reference, parity: int = 1) -> Integers:
+    """A row of (start, end, term or TERMS + harmonic, axis) for each feature, and its place among all.
+    `parity` is 1 for the mean with the mirror image, and -1 for the difference from it."""
     bones = list(bones_of(reference).values())
-    kept = np.ones((len(bones), TERMS + 2, 3), bool)
+    kept = np.full((len(bones), TERMS + 2, 3), reference.symmetric or parity > 0)
     for index, (start, end) in enumerate(bones if reference.symmetric else ()):
         if TWIN[end] == end:
-            kept[index, :TERMS] = reference.mirror_signs > 0
+            kept[index, :TERMS] = parity * reference.mirror_signs > 0
         elif TWIN[start] == start:
-            kept[index, :TERMS] = reference.mirror_signs < 0
+            kept[index, :TERMS] = parity * reference.mirror_signs < 0
         kept[index, TERMS:] = kept[index, 1:TERMS:2]
     places = np.argwhere(kept)
     return np.column_stack([np.array(bones)[places[:, 0]], places[:, 1:], np.flatnonzero(kept)])
 
 
-def describe(reference: Reference) -> list[Feature]:
-    every = path_features(list(bones_of(reference)), reference)
-    return [every[place] for place in varying(reference)[:, -1]]
+def describe(reference: Reference, parity: int = 1) -> list[Feature]:
+    parts = [name if parity > 0 else f"{name}_asymmetry" for name in bones_of(reference)]
+    every = path_features(parts, reference)
+    return [every[place] for place in varying(reference, parity)[:, -1]]
 
 
 @inline
@@ -114,7 +120,9 @@ def fill_paths(fit: Fit, lag: float, paths: Floats) -> None:
 
 
 @entry
-def _fill(repetitions: Repetitions, is_gait: bool, signs: Floats, wanted: Integers, features: Floats) -> None:
+def _fill(
+    repetitions: Repetitions, is_gait: bool, parity: int, signs: Floats, wanted: Integers, features: Floats
+) -> None:
     """`signs` turn a joint's twin into its mirror image, and are NaN if the two are not to be averaged."""
     own, paths = local_array((JOINTS, TERMS, 3), np.float64), local_array((POINTS, TERMS, 3), np.float64)
     for index in range(len(repetitions)):
@@ -124,7 +132,9 @@ def _fill(repetitions: Repetitions, is_gait: bool, signs: Floats, wanted: Intege
             for axis in range(3):
                 for joint in range(JOINTS):
                     value, twin = own[joint, term, axis], own[OPPOSITE[joint], term, axis] * signs[term, axis]
-                    mean = twin if math.isnan(value) else value if math.isnan(twin) else (value + twin) / 2
+                    mean = (value + parity * twin) / 2
+                    if parity > 0 and math.isnan(mean):
+                        mean = twin if math.isnan(value) else value
                     paths[joint, term, axis] = mean
                 paths[NECK, term, axis] = (paths[SHOULDER, term, axis] + paths[SHOULDER + 1, term, axis]) / 2
                 paths[PELVIS, term, axis] = (paths[HIP, term, axis] + paths[HIP + 1, term, axis]) / 2
@@ -137,12 +147,15 @@ def _fill(repetitions: Repetitions, is_gait: bool, signs: Floats, wanted: Intege
             features[index, column] = value
 
 
-def extractor(reference: Reference) -> Extractor:
-    signs, wanted = reference.mirror_signs * (1 if reference.symmetric else np.nan), varying(reference)
+def extractor(reference: Reference, parity: int = 1) -> Extractor:
+    signs, wanted = (
+        reference.mirror_signs * (1 if reference.symmetric else np.nan),
+        varying(reference, parity),
+    )
 
     def extract(repetitions: Repetitions) -> Floats:
         features = np.empty((len(repetitions), len(wanted)), np.float32)
-        _fill(repetitions, reference.cyclic and reference.symmetric, signs, wanted, features)
+        _fill(repetitions, reference.cyclic and reference.symmetric, parity, signs, wanted, features)
         return features
 
     return extract
@@ -160,3 +173,10 @@ def as_paths(features: Floats, reference: Reference) -> Floats:
 
 
 BONES = Family("bones", describe, extractor, as_paths, tracker_error=0.004)
+ASYMMETRY = Family(
+    "asymmetry",
+    partial(describe, parity=-1),
+    partial(extractor, parity=-1),
+    optional=True,
+    tracker_error=0.004,
+)

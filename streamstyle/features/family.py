@@ -38,6 +38,7 @@ class Family:
     # Gives (13, TERMS, 3): the change to every joint's path that one row of its features stands for.
     as_paths: Callable[[Floats, Reference], Floats] | None = None
     needs_3d: bool = True
+    optional: bool = False  # training keeps it only if it helps; a model lists such families last
     tracker_error: float = 0.0  # by which another tracker's value may be off
 
 

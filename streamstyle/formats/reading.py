@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -66,8 +67,14 @@ REFUSALS = {
 }
 
 
-def read_clip(path: str | Path, options: ReadOptions = NO_OPTIONS, progress: Progress | None = None) -> Clip:
-    """Reads a file or folder of any supported format. Raises InputError, naming the file and the cause."""
+def read_clip(
+    path: str | Path, options: ReadOptions = NO_OPTIONS, progress: Progress | None = None, **settings: Any
+) -> Clip:
+    """Reads a file or folder of any supported format. Raises InputError, naming the file and the cause.
+
+    `settings` are fields of ReadOptions, such as `fps=25` and `size=(1280, 720)`.
+    """
+    options = ReadOptions(**settings).over(options) if settings else options
     try:
         with np.errstate(all="ignore"):  # NaN is how a joint is missing
             keypoints = _read_keypoints(Path(path), options, progress)
@@ -79,7 +86,7 @@ def read_clip(path: str | Path, options: ReadOptions = NO_OPTIONS, progress: Pro
     except (InputError, csv.Error) as error:
         raise InputError(printable(f"{path}: {error}".replace(f"{path}: {path}", str(path), 1))) from error
     for note in keypoints.notes:
-        log.warning("%s: %s", printable(path), note)
+        log.warning("%s: %s", printable(path), note, extra={"notice": note})
     return clip
 
 

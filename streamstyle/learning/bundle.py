@@ -12,9 +12,9 @@ from streamstyle.formats.manifest import read_manifest
 from streamstyle.formats.reading import read_clip
 from streamstyle.learning.actions import action_reference
 from streamstyle.learning.examples import Example, load_examples
-from streamstyle.learning.fitting import Origins, Trainer
+from streamstyle.learning.fitting import Origins
 from streamstyle.learning.observations import Observations
-from streamstyle.learning.training import fit_model, observe_for_training
+from streamstyle.learning.training import best_trainer, fit_model, observe_for_training
 from streamstyle.measures import MEASURES
 from streamstyle.model.file import BUNDLED, DEFAULT_FIRST, save_model
 from streamstyle.model.model import Model
@@ -85,7 +85,7 @@ def one_site_doubt(model: Model, observations: Observations, examples: Sequence[
     needs most, since the models that look best at home travel worst."""
     sites, doubts = np.array([example.site for example in examples]), []
     for site in np.unique(sites):
-        classifier = Trainer(model, observations.of(np.flatnonzero(sites == site)), examples).fit()
+        classifier = best_trainer(model, observations.of(np.flatnonzero(sites == site)), examples).fit()
         others = observations.of(np.flatnonzero(sites != site))
         _, evidence, scored = others.score(classifier, [None] * len(examples))
         origins = Origins.of(others, examples)

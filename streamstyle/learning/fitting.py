@@ -6,6 +6,8 @@ several, and otherwise folds of people.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +21,16 @@ from streamstyle.classifiers.pca import (
     draw_points,
     fit_eigenstyles,
 )
-from streamstyle.classifiers.probability import WILD_WEIGHT, Confidence, HeldOut, fit_confidence
+from streamstyle.classifiers.probability import (
+    NEW_SITE_SLACK,
+    PRECISION,
+    WILD_WEIGHT,
+    Confidence,
+    HeldOut,
+    Labelling,
+    fit_confidence,
+    fit_threshold,
+)
 from streamstyle.classifiers.space import evenly_drawn, fit_space
 from streamstyle.errors import InputError
 from streamstyle.learning.examples import Example
@@ -102,6 +113,14 @@ class Origins:
         return shared_evenly(shared_evenly(by_set, self.sites, self.labels), self.labels)
 
 
+class Validated(NamedTuple):
+    loss: float
+    ridge: float
+    confidence: Confidence
+    labelling: Labelling
+    by_site: bool  # whole sites could be held out
+
+
 class Trainer:
     """Observations in the classifier's space, and the fits that can be made of them."""
 
@@ -109,17 +128,18 @@ class Trainer:
         self, model: Model, observations: Observations, examples: Sequence[Example], seed: int = 0
     ) -> None:
         self.origins, self._rng = Origins.of(observations, examples), np.random.default_rng(seed)
-        self._observations, quality = observations, observations.rows["weight"].astype(float)
+        self.observations, quality = observations, observations.rows["weight"].astype(float)
         self._weights = self.origins.by_person(quality)
         self._importance = self.origins.balanced(np.ones(len(quality)))
-        self.space = fit_space(observations.rows["features"], self._importance)
+        self.model, raw = model, observations.features(len(model.feature_set.features))
+        self.space = fit_space(raw, self._importance)
         self._errors = self.space.errors(model.feature_set.tracker_errors)
-        self._features = self.space.apply(observations.rows["features"])
+        self._features = self.space.apply(raw)
         self._evidence = observations.evidence(self._features)
         self._sets = self._summarise(np.ones(len(quality), bool))
 
     def _summarise(self, kept: Mask) -> list[DataSet]:
-        origins, views, sets = self.origins, self._observations.rows["view"], []
+        origins, views, sets = self.origins, self.observations.rows["view"], []
         for index in np.unique(origins.sets[kept]):
             own = kept & (origins.sets == index)
             rows = self._features[own], views[own], self._weights[own], origins.labels[own]
@@ -144,10 +164,12 @@ class Trainer:
 
     def held_out(self, folds: Sequence[tuple[Mask, Discriminant]], whole: bool) -> HeldOut:
         """A balanced sample of `whole` tracks, or of every moment of them, each scored without its fold."""
-        origins, take, parts = self.origins, self._observations.take, []
+        origins, take, parts = self.origins, self.observations.take, []
         drawn = evenly_drawn(self._importance, HELD_OUT_ROWS)
         drawn = np.searchsorted(take, take[drawn], "right") - 1 if whole else drawn
         drawn, times = np.unique(drawn, return_counts=True)
+        steady = np.bincount(take, self.observations.rows["steady"])[take] > 0
+        confirmed = steady if self.model.reference.cyclic else self._evidence.repetitions > 1
         for held, fda in folds:
             rows, importance = drawn[held[drawn]], times[held[drawn]]
             features, views, repetitions, weight = self._evidence.rows(rows)
@@ -155,16 +177,28 @@ class Trainer:
             offsets = fda.offsets(features, views, conventions)
             distances = unfamiliarity(self.space, fda, features, offsets, WILD_WEIGHT)
             groups = origins.sets[rows] * len(VIEWS) + offsets.shares.argmax(axis=1)
+            persons = origins.people[rows] * len(origins.classes) + origins.labels[rows]
             scored = fda.scores(offsets), fda.biases(offsets), distances
-            parts.append((*scored, repetitions, weight, origins.labels[rows], importance, groups))
+            parts.append(
+                (
+                    *scored,
+                    repetitions,
+                    weight,
+                    origins.labels[rows],
+                    importance,
+                    persons,
+                    confirmed[rows],
+                    groups,
+                )
+            )
         return HeldOut(*map(np.concatenate, zip(*parts, strict=True)))
 
     def discriminant(self, pooled: Pooled, ridge: float) -> Discriminant:
         return pooled.discriminant(ridge, self._errors)
 
-    def cross_validate(self) -> tuple[float, Confidence, bool]:
-        """The ridge with the least held-out log loss, the confidence that it earns, and whether whole sites
-        could be held out."""
+    @cached_property
+    def validated(self) -> Validated:
+        """The ridge with the least held-out log loss, and the confidence that it earns."""
         by_site = list(self.site_folds())
         folds, people = by_site or list(self.people_folds()), len(np.unique(self.origins.people))
         if not folds:
@@ -175,17 +209,25 @@ class Trainer:
                 [(rows, self.discriminant(pooled, ridge)) for rows, pooled in folds], bool(by_site)
             )
             confidence = fit_confidence(held, people, bool(by_site))
-            trials.append((held.log_loss(confidence, confidence.doubt), ridge, confidence))
-        return *min(trials)[1:], bool(by_site)
+            trials.append((held.log_loss(confidence), ridge, confidence))
+        loss, ridge, confidence = min(trials)
+        held = self.held_out([(rows, self.discriminant(pooled, ridge)) for rows, pooled in folds], whole=True)
+        labelling = fit_threshold(held, confidence, self._precision, bool(by_site))
+        confidence = replace(confidence, threshold=labelling.threshold, foreign_threshold=labelling.threshold)
+        return Validated(loss, ridge, confidence, labelling, bool(by_site))
+
+    @property
+    def _precision(self) -> float:
+        return float(self.model.card.get("precision", PRECISION))
 
     def eigenstyles(self, fda: Discriminant, midpoints: Floats, as_paper: int | None) -> Eigenstyles:
         """From whole tracks, each less its own data set's (views, sets, D) midpoint."""
-        origins, last = self.origins, self._observations.last
+        origins, last = self.origins, self.observations.last
         features, views, *_ = self._evidence.rows(last)
         offsets = replace(fda, mean=midpoints.swapaxes(0, 1)).offsets(features, views, origins.sets[last])
         values, vectors = np.linalg.eigh(fda.precision.astype(float))
         whitening = vectors * values[:, None] ** (0 if as_paper else 0.5) @ vectors.swapaxes(1, 2)
-        chances = self._observations.by_take(self._importance)
+        chances = self.observations.by_take(self._importance)
         owners, size = (origins.labels[last], origins.people[last]), 1 if as_paper else PEOPLE_PER_POINT
         points = draw_points(offsets.along(whitening), *owners, chances, size, self._rng)
         return fit_eigenstyles(*points, whitening, as_paper or max(EIGENSTYLES, len(origins.classes)))
@@ -193,9 +235,11 @@ class Trainer:
     def fit(self, borrowed_doubt: float = 0.0, as_paper: int | None = None) -> Classifier:
         """`borrowed_doubt` is for other trackers, if no site could be held out. `as_paper` asks for that many of
         the paper's eigenstyles, which are plain PCA of single tracks."""
-        (ridge, confidence, by_site), pooled = self.cross_validate(), pool(self._sets)
+        (_, ridge, confidence, _, by_site), pooled = self.validated, pool(self._sets)
         fda = self.discriminant(pooled, ridge)
-        confidence = confidence if by_site else replace(confidence, foreign_doubt=borrowed_doubt)
+        if not by_site:
+            foreign = max(confidence.threshold, self._precision - NEW_SITE_SLACK)
+            confidence = replace(confidence, foreign_doubt=borrowed_doubt, foreign_threshold=foreign)
         pca = self.eigenstyles(fda, pooled.offsets, as_paper)
         return Classifier(self.origins.classes, self.space, fda, pca, confidence)
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamstyle.classifiers.classifier import Classifier, Scored
 from streamstyle.classifiers.evidence import Evidence, running_evidence
@@ -64,11 +65,17 @@ def main_repetitions(engine: Engine, clip: Clip) -> Repetitions:
 def summarise(repetitions: Repetitions, model: Model) -> Any:
     """A record for each repetition, with only what training needs of it."""
     features, fit = model.feature_set.extract(repetitions), repetitions["fit"]
-    kinds = [("features", "f4", features.shape[1:]), ("weight", "f4"), ("seconds", "f4"), ("view", "f4")]
+    kinds = [
+        ("features", "f4", features.shape[1:]),
+        ("weight", "f4"),
+        ("seconds", "f4"),
+        ("view", "f4"),
+        ("steady", "?"),
+    ]
     rows = np.empty(len(features), [*kinds, ("camera", "f4", (2, 3)), ("residual", "f4", (JOINTS, TERMS, 3))])
     rows["features"], rows["camera"], rows["residual"] = features, fit["camera"], fit["residual"]
     rows["weight"], rows["seconds"] = repetitions["quality"]["weight"], repetitions["stretch"]["seconds"]
-    rows["view"] = side_on(repetitions)
+    rows["view"], rows["steady"] = side_on(repetitions), repetitions["steady"]
     return rows
 
 
@@ -92,12 +99,19 @@ class Observations:
         """The last row of each take."""
         return np.flatnonzero(np.diff(self.take, append=-1))
 
+    def features(self, count: int) -> Floats:
+        """The first so many; optional families come last."""
+        return np.asarray(self.rows["features"][:, :count])
+
     def by_take(self, values: Floats) -> Floats:
         """The sum of each take's rows."""
         return np.diff(np.cumsum(values)[self.last], prepend=0)
 
     def of(self, examples: Sequence[int] | Integers) -> "Observations":
-        kept = np.flatnonzero(np.isin(self.example, examples))
+        return self.where(np.isin(self.example, examples))
+
+    def where(self, chosen: NDArray[np.bool_]) -> "Observations":
+        kept = np.flatnonzero(chosen)
         return Observations(self.rows.take(kept), self.take[kept], self.example[kept])
 
     def evidence(self, features: Floats) -> Evidence:
@@ -109,7 +123,9 @@ class Observations:
     ) -> tuple[Integers, Evidence, Scored]:
         """Each take's example, evidence and scores, as the engine would have them after its last repetition.
         `trackers` names each example's."""
-        evidence = self.evidence(classifier.space.apply(self.rows["features"])).rows(self.last)
+        evidence = self.evidence(classifier.space.apply(self.features(len(classifier.space.centre)))).rows(
+            self.last
+        )
         examples = self.example[self.last]
         return examples, evidence, classifier.score(evidence, [trackers[example] for example in examples])
 

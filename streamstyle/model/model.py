@@ -53,6 +53,10 @@ class Model:
     def feature_set(self) -> FeatureSet:
         return FeatureSet(self.features, self.reference)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """The feature set holds closures, which do not pickle. It is built again when needed."""
+        return {name: value for name, value in vars(self).items() if name != "feature_set"}
+
     def contents(self) -> tuple[dict[str, Any], dict[str, Floats]]:
         """Everything, split into what JSON can hold and arrays with dotted names."""
         arrays: dict[str, Floats] = {}
@@ -81,12 +85,8 @@ def content_hash(header: Mapping[str, Any], arrays: Mapping[str, Floats]) -> str
     return digest.hexdigest()[:8]
 
 
-def shared_classes(models: Sequence[Model]) -> tuple[str, ...]:
-    """The classes of models that are loaded together."""
+def main_classes(models: Sequence[Model]) -> tuple[str, ...]:
+    """The classes of the first model that has any. An estimate's own `label` and `probability` are among them."""
     if not 0 < len(models) <= MAX_MODELS:
         raise InputError(f"the engine takes 1 to {MAX_MODELS} models, not {len(models)}")
-    classifying = [model for model in models if model.classes]
-    if len({model.classes for model in classifying}) > 1:
-        listed = "; ".join(f"{model.name} has {', '.join(model.classes)}" for model in classifying)
-        raise InputError(f"models loaded together must have the same classes: {listed}")
-    return classifying[0].classes if classifying else ()
+    return next((model.classes for model in models if model.classes), ())

@@ -56,7 +56,7 @@ class Quality(Record):
 
 class Repetition(Record):
     track: int  # the engine's serial number
-    model: int  # its place among the engine's models
+    model: int  # its place among the engine's alignments
     mirrored: bool  # the poses were mirrored to match the reference
     steady: bool  # it is a clear cycle that follows another of the same pace
     distorted: bool  # the aspects of the track's cycles so far are outside the gate's limits

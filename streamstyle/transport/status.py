@@ -9,6 +9,7 @@ class ModelInfo(msgspec.Struct, frozen=True):
     action: str
     measure: str
     classes: tuple[str, ...]
+    decide_at: float | None = None  # the probability at which it gives a label; 1 if it never can
 
 
 class FrameCounts(msgspec.Struct):

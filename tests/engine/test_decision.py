@@ -5,8 +5,8 @@ import pytest
 from streamstyle.decision import Answer, Decision
 
 
-def answer(female, trust=1.0):
-    return Answer([female, 1 - female], [0.5, 0.5], trust)
+def answer(female, trust=1.0, threshold=0.8):
+    return Answer([female, 1 - female], [0.5, 0.5], trust, threshold)
 
 
 def labels(*shares):
@@ -40,3 +40,10 @@ def test_two_models_that_agree_are_no_surer_than_one():
 
 def test_evidence_that_is_not_a_number_gives_no_verdict():
     assert Decision(("female", "male")).update(0, answer(math.nan), True) is None
+
+
+def test_each_model_decides_at_its_own_threshold_or_says_that_it_cannot():
+    verdicts = [
+        Decision(("female", "male")).update(0, answer(0.75, threshold=own), True) for own in (0.6, 0.8, 1)
+    ]
+    assert [verdict.reason for verdict in verdicts] == [None, "weak_evidence", "model_cannot_decide"]

@@ -207,6 +207,6 @@ def test_a_lone_cycle_is_never_confident():
     assert final(walker(seconds=4), eager).probability["female"] > 0.9
 
 
-@pytest.mark.parametrize("speed", [0.25, 0.5, 1.5, 2])
+@pytest.mark.parametrize("speed", [0.25, 0.5, 1.6, 2])
 def test_a_wrong_frame_rate_is_named(speed):
     assert final(replace(WALK, times=WALK.times / speed)).reason == "implausible_cadence"

@@ -68,7 +68,7 @@ def test_every_way_to_say_missing_is_the_same(missing):
 def test_nothing_of_a_person_is_left_when_their_track_closes(models):
     engine = Engine(models)
     assert finals(stream(engine, frames_of(WALK, ids=["secret"])))[0].probability
-    evidence = [scorer.evidence._totals for scorer in engine._estimator._scorers.values()]
+    evidence = [scorer.evidence._totals for scorer in engine._estimator._scorers]
     arrays = (
         engine._pool.tracks,
         engine._pool.progress,

@@ -67,7 +67,9 @@ def test_the_doubt_is_the_spread_of_left_out_sites_thresholds(doubt):
     rng, groups, labels = np.random.default_rng(0), np.repeat(np.arange(20), 400), np.tile([0, 1], 4000)
     score = 1 - 2 * labels + rng.normal(size=8000) + np.where(groups % 2, doubt, -doubt)
     scores, ones = np.column_stack([score, -score]) / 2, np.ones(8000)
-    found = fit_confidence(HeldOut(scores, 0 * scores, ones, ones, ones, labels, ones, groups), 1000, True)
+    found = fit_confidence(
+        HeldOut(scores, 0 * scores, ones, ones, ones, labels, ones, labels, ones > 0, groups), 1000, True
+    )
     assert (found.doubt, found.spread, found.separation) == pytest.approx((doubt, 1, 2), abs=0.06)
     # Near the threshold the log odds are those of two Gaussians whose variance includes the doubt.
     share = found.probabilities(np.array([[0.05, -0.05]]), ones[:1], ones[:1], found.doubt)[0, 0]

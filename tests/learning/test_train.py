@@ -67,7 +67,7 @@ def test_the_seed_repeats(train):
 
 def test_a_few_people_cannot_earn_a_decision(train):
     model = train([solid_walker(seed) for seed in range(4)], SEXES * 2)
-    assert Engine([model]).classify(walker(seconds=30))[0].state == "uncertain"
+    assert Engine([model]).classify(walker(seconds=30))[0].reason == "model_cannot_decide"
 
 
 def with_arms(clip, style, seed):

@@ -2,7 +2,6 @@ import io
 import json
 import pickle
 import zipfile
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -145,10 +144,3 @@ def test_a_failed_write_leaves_the_old_model(tmp_path, monkeypatch):
     with pytest.raises(InputError, match="No space"):
         save_model(bundled("walk-resection"), tmp_path / "m")
     assert [load_model(path).name for path in tmp_path.iterdir()] == ["kick-resection"]
-
-
-def test_models_with_other_classes_cannot_be_loaded_together():
-    model = bundled("walk-resection")
-    ages = replace(model, name="ages", classifier=replace(model.classifier, classes=("adult", "child")))
-    with pytest.raises(InputError, match="same classes"):
-        Engine([model, ages])
