@@ -89,11 +89,8 @@ def test_scoring_observations_gives_what_the_engine_publishes(crowd, name):
     assert np.allclose(scored.pca, [list(trial.answer.pca.values()) for trial in trials], atol=1e-5)
 
 
-def test_the_papers_fda_on_the_folds_is_the_benchmarks(crowd, bare, walking):
-    examples, rng = crowd(12, seconds=5), np.random.default_rng(0)
-    woman, man = walking.styles.shapes[:, :, 0]
-    for example in examples:  # so that the methods differ
-        example.clip.joints[:] += rng.normal(0, 0.02, (13, 3)) + rng.normal(0, 5) * (man - woman)
+def test_the_papers_fda_on_the_folds_is_the_benchmarks(crowd, bare):
+    examples = shuffle_labels(crowd(12, seconds=5))  # so that the methods differ
     found = cross_validate(examples, bare, Settings(paper=True, repeats=3))
     folds, few = found.paper
     assert folds.fda.class_rates == pytest.approx(found.overall.class_rates)
