@@ -12,7 +12,7 @@ COPY --from=build /opt/streamstyle /opt/streamstyle
 # A new volume takes its owner from the folder that it is mounted on.
 RUN useradd --uid 10001 --user-group --create-home --shell /usr/sbin/nologin streamstyle \
     && install -d -o streamstyle -g streamstyle -m 0700 \
-        /var/cache/streamstyle /recordings /keys /keys/service /keys/replay /keys/monitor \
+        /var/cache/streamstyle /recordings /counts /keys /keys/service /keys/replay /keys/monitor /keys/counter \
     && ln -s /opt/streamstyle/bin/streamstyle /opt/streamstyle/bin/ray /usr/local/bin/
 COPY deploy/ray_bootstrap_config.yaml /home/streamstyle/
 # Kernels are compiled for the CPU that runs them, so they go in a volume and not in the image.

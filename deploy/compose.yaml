@@ -1,4 +1,4 @@
-# The service, a replay of recordings and the monitor, with CURVE between them. See docs/deployment.md.
+# The service, a replay of recordings, the monitor and the counter, with CURVE between them. See docs/deployment.md.
 name: streamstyle
 
 x-confined: &confined
@@ -22,7 +22,7 @@ services:
       - |
         test -e /keys/service/service.key || streamstyle keygen /keys/service/service
         mkdir -p /keys/service/clients
-        for name in replay monitor; do
+        for name in replay monitor counter; do
           test -e /keys/$$name/$$name.key || streamstyle keygen /keys/$$name/$$name
           cp /keys/$$name/$$name.key /keys/service/clients/
           cp /keys/service/service.key /keys/$$name/
@@ -35,6 +35,7 @@ services:
       - service-keys:/keys/service
       - replay-keys:/keys/replay
       - monitor-keys:/keys/monitor
+      - counter-keys:/keys/counter
       - walkers:/recordings
       - kernels:/var/cache/streamstyle
 
@@ -87,7 +88,25 @@ services:
     depends_on:
       service: {condition: service_started}
 
+  counter:
+    <<: *confined
+    command: [count]
+    environment:
+      STREAMSTYLE_FROM: tcp://service:5556
+      STREAMSTYLE_OUT: /counts/counts.csv
+      STREAMSTYLE_EVERY: 1h
+      STREAMSTYLE_TIMEZONE: UTC
+      STREAMSTYLE_KEY: /keys/counter/counter.key_secret
+      STREAMSTYLE_SERVER_KEY: /keys/counter/service.key
+    volumes:
+      - counter-keys:/keys/counter:ro
+      - counts:/counts
+    depends_on:
+      service: {condition: service_started}
+
 volumes:
+  counter-keys:
+  counts:
   kernels:
   monitor-keys:
   replay-keys:

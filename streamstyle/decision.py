@@ -10,6 +10,7 @@ After it the state changes only with a repetition. A track is `decided` when all
   motion, so until then no probability passes MAX_UNCONFIRMED.
 - Its joints are like enough to the training data (trust).
 - Its image is not squeezed or stretched. If it is, no probability passes MAX_DISTORTED.
+- It is not far shorter than the adults at its calibrated camera. If it is, it gets no probability either.
 - The leading class is some way past the model's threshold. A label stays down to the threshold itself, so that it
   does not flicker, and another label needs more again.
 """
@@ -31,6 +32,7 @@ REASONS = (
     "weak_evidence",
     "distorted_input",
     "model_cannot_decide",
+    "too_short",
 )
 
 
@@ -41,6 +43,9 @@ class Answer(NamedTuple):
     pca: Sequence[float]
     trust: float
     threshold: float  # 1 if the model can never decide
+    scores: Sequence[float] = ()  # Fisher's
+    stature: float = math.nan
+    is_too_short: bool = False
 
 
 def decide_at(threshold: float) -> float:
@@ -58,9 +63,12 @@ def pooled(answers: Collection[Answer]) -> Answer:
     def mean(values: Sequence[float]) -> float:
         return sum(weight * value for weight, value in zip(weights, values, strict=True)) / sum(weights)
 
-    fda, pca, *others = zip(*answers, strict=True)
+    fda, pca, trust, threshold, *_ = zip(*answers, strict=True)
     return Answer(
-        [*map(mean, zip(*fda, strict=True))], [*map(mean, zip(*pca, strict=True))], *map(mean, others)
+        [*map(mean, zip(*fda, strict=True))],
+        [*map(mean, zip(*pca, strict=True))],
+        mean(trust),
+        mean(threshold),
     )
 
 
@@ -87,7 +95,10 @@ class Decision:
         """Take a model's answer after another repetition. None if the evidence is not a number."""
         self._answers[model] = answer
         self._confirmed |= confirms
-        fda, pca, trust, threshold = pooled(self._answers.values())
+        if any(each.is_too_short for each in self._answers.values()):
+            self._decided = False
+            return Verdict("uncertain", "too_short", None, None, None)
+        fda, pca, trust, threshold, *_ = pooled(self._answers.values())
         if not math.isfinite(trust + fda[0]):
             return None
         shares = fda if self._confirmed else capped(fda, MAX_UNCONFIRMED)

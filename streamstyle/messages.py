@@ -1,7 +1,7 @@
 """What goes into the engine and what comes out. The fields are those of the wire protocol."""
 
 from collections.abc import Iterable, Sequence
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypedDict
 
 import msgspec
 import numpy as np
@@ -97,6 +97,16 @@ class Verdict(msgspec.Struct, frozen=True, gc=False):
     classifiers: dict[str, dict[str, float]] | None
 
 
+class Tally(TypedDict):
+    """What a track adds to a count of its classes. `counting/shares.py` explains it."""
+
+    votes: dict[str, float]  # each averages 1 over the people of its class, and 0 over the rest
+    spread: float  # the standard deviation of a vote within a class
+    threshold_doubt: float  # that of the error which all of this source's votes share
+    separation_doubt: float  # that of their scale
+    mix: dict[str, float]  # the shares at which an error of scale does not matter
+
+
 class Estimate(msgspec.Struct, frozen=True, gc=False):
     """What is known of one track so far: a statistical guess at a label, not a person's identity."""
 
@@ -122,6 +132,7 @@ class Estimate(msgspec.Struct, frozen=True, gc=False):
     cadence: float | None = None
     answers: dict[str, Verdict | None] | None = None
     shed: bool = False  # an overloaded service closed the track
+    tally: Tally | None = None  # only on a final estimate that has evidence
 
     def to_dict(self) -> dict[str, Any]:
         """The fields as plain values, for `json.dumps` or a table."""

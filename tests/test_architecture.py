@@ -19,7 +19,7 @@ LAYERS = [
     {"features", "classifiers"},
     {"model"},
     {"engine"},
-    {"learning"},
+    {"learning", "counting"},
     {"evaluation", "explanation"},
 ]
 LEVEL = {part: level for level, layer in enumerate(LAYERS) for part in layer}

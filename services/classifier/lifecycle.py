@@ -203,9 +203,10 @@ def run_process(create: Callable[[], BaseService[Any]], metrics: str | None, ins
         signal.signal(number, lambda *_: service.stop() if service else os._exit(0))
     with ExitStack() as stack:
         if metrics:
-            from .metrics import serve_metrics
+            from .metrics import StatusCollector, serve_metrics
 
-            stack.enter_context(serve_metrics(metrics, insecure, lambda: service.status if service else None))
+            collector = StatusCollector(lambda: service.status if service else None)
+            stack.enter_context(serve_metrics(metrics, insecure, collector))
         service = create()
         tune_process()
         service.run()

@@ -54,7 +54,7 @@ class StatusCollector(Collector):
 
 
 @contextmanager
-def serve_metrics(address: str, insecure: bool, newest: Callable[[], Status | None]) -> Iterator[str]:
+def serve_metrics(address: str, insecure: bool, collector: Collector) -> Iterator[str]:
     """Serve at [HOST:]PORT while open. Logs and yields the URL."""
     match = re.fullmatch(r"(?:(.+):)?([0-9]{1,5})", address)
     if not match or int(match[2]) > 65535:
@@ -63,7 +63,7 @@ def serve_metrics(address: str, insecure: bool, newest: Callable[[], Status | No
     if not is_loopback(host) and not insecure:
         raise InputError(f"metrics at {host} would be open to other machines, without keys: pass --insecure")
     registry = CollectorRegistry()
-    registry.register(StatusCollector(newest))
+    registry.register(collector)
     ProcessCollector(registry=registry)
     try:
         server, _ = start_http_server(int(match[2]), host.strip("[]"), registry)

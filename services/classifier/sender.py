@@ -13,7 +13,7 @@ import logging
 import math
 import select
 import socket
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from time import monotonic
 
@@ -24,8 +24,10 @@ from streamstyle.limits import MAX_TRACKS
 from streamstyle.messages import Detail, Estimate, Frame
 from streamstyle.transport.keys import ServerKeys
 from streamstyle.transport.sockets import MORE, NO_WAIT, Context, bind, fast_send, open_socket
-from streamstyle.transport.status import Status
-from streamstyle.transport.topics import DETAIL, ESTIMATE, FRAME, STATUS, track_topic
+from streamstyle.transport.status import SourceClocks, Status
+from streamstyle.transport.topics import DETAIL, ESTIMATE, FRAME, SOURCES, STATUS, track_topic
+
+from .sources import Source
 
 log = logging.getLogger(__name__)
 
@@ -121,7 +123,12 @@ class Sender:
         self.socket.tcp_maxrt = STALL_SECONDS * 1000
         self.endpoint = bind(self.socket, endpoint)
         self.sent = 0  # estimates
-        self.watched_frames, self.watched_details = Prefixes(), Prefixes()
+        self.watched_frames, self.watched_details, self.watched_clocks = Prefixes(), Prefixes(), Prefixes()
+        self.watched = {
+            FRAME: self.watched_frames,
+            DETAIL: self.watched_details,
+            SOURCES: self.watched_clocks,
+        }
         self._backlogs = Backlogs(self.endpoint)
         self._snapshot_prefixes: set[bytes] = set()
         self._snapshot_budget, self._detail_budget = TimeBudget(0.1), TimeBudget(0.2)
@@ -180,6 +187,12 @@ class Sender:
             if self.watched_frames.matches(topic := f"frame/{source}/".encode()):
                 self.send(topic, self._encode(frame))
 
+    def send_clocks(self, sources: Collection[Source]) -> None:
+        if self.watched_clocks.all:
+            clocks = {source.name: source.t for source in sources if source.t is not None}
+            shed = tuple(source.name for source in sources if source.mode)
+            self.send(SOURCES, self._encode(SourceClocks(1, clocks, shed)))
+
     def send_status(self, status: Status) -> None:
         self.send(STATUS, self._encode(status))
 
@@ -196,13 +209,13 @@ class Sender:
         """Note one subscription, and return whether it takes in the status."""
         kind, prefix = message.bytes[:1], message.bytes[1:]
         if kind == b"\x00":  # XPUB reports every subscription to a prefix, but only the last unsubscription
-            self.watched_frames.all.discard(prefix)
-            self.watched_details.all.discard(prefix)
+            for watched in self.watched.values():
+                watched.all.discard(prefix)
         if kind != b"\x01":
             return False
         if ESTIMATE.startswith(prefix) or prefix.startswith(ESTIMATE):
             self._snapshot_prefixes.add(prefix)
-        for topic, watched in ((FRAME, self.watched_frames), (DETAIL, self.watched_details)):
+        for topic, watched in self.watched.items():
             if prefix.startswith(topic):
                 watched.add(prefix)
             if prefix.startswith(topic) or topic.startswith(prefix):  # the latter gets what others turn on

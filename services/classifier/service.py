@@ -84,6 +84,7 @@ class Service(BaseService[Engine]):
         self._longest_run = 0.0
         self._decoder.close(self._sources.due_to_close(self.settings.silence, now))
         self._publish()
+        self.sender.send_clocks(self._open)
         self.send_status()
 
     def finish(self) -> None:
@@ -94,7 +95,7 @@ class Service(BaseService[Engine]):
         engine, counts = self._decoder.engine, self._decoder.counts
         modes = [source.mode for source in self._open]
         thinned, shed, now = modes.count(THINNED), modes.count(SHED), monotonic()
-        problems = [*self.problems.values(), *self._sources.problems(now)]
+        problems = [*self.problems.values(), *self._sources.problems(now), *engine.problems]
         if thinned or shed:
             problems.append(
                 f"overloaded: {shed:,} sources are shed and get no estimates, and {thinned:,} are thinned"

@@ -71,8 +71,8 @@ class Relay:
         return self.status is not None and now - self.heard < SILENT_SECONDS
 
     def copy_subscriptions(self) -> None:
-        """Turn the worker's frames and details on and off, as consumers have."""
-        wanted = self._sender.watched_frames.all | self._sender.watched_details.all
+        """Turn the worker's frames, details and clocks on and off, as consumers have."""
+        wanted = {prefix for watched in self._sender.watched.values() for prefix in watched.all}
         for prefix in wanted - self._watched:
             self.socket.subscribe(prefix)
         for prefix in self._watched - wanted:

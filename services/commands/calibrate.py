@@ -1,3 +1,5 @@
+"""`streamstyle calibrate`."""
+
 import re
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -6,16 +8,13 @@ import click
 
 from streamstyle.errors import InputError, check_target
 from streamstyle.formats.options import ReadOptions
+from streamstyle.formats.text import printable
 
-from ..console.progress import track
-from ..options.reading import input_options, view_option
+from ..options.reading import camera_option, input_options, view_option
 from .train import group_option, out_option
 
 if TYPE_CHECKING:
     from streamstyle.pose.cameras import View
-
-FILE_HEADING = re.compile(rb"(?im)(^|[,;\t|])[^\w\n]*file[\" ]*([,;\t|]|\r?$)")
-LARGE_LOSS = 0.7  # of confidence
 
 
 def parse_mix(
@@ -32,39 +31,43 @@ def parse_mix(
     return mix
 
 
-def is_manifest(path: Path) -> bool:
-    """A table with a `file` column. Dropping NULs lets the same test read UTF-16."""
-    try:
-        with path.open("rb") as file:
-            start = file.read(8192).replace(b"\0", b"")
-    except OSError:
-        return False
-    return path.suffix.lower() in (".csv", ".tsv", ".txt") and bool(FILE_HEADING.search(start))
-
-
 @click.command()
 @click.argument(
     "files", metavar="FILE...", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path)
 )
 @out_option
 @click.option(
-    "--model", "name", metavar="M", default="walk-resection", help="The model file or bundled model to adapt."
-)
-@click.option(
     "--mix",
     metavar="CLASS=SHARE,...",
     callback=parse_mix,
-    help="Use no labels, but the share of each class among these people: female=0.5,male=0.5.",
+    help="The share of each class among these people: female=0.5,male=0.5.",
 )
-@click.option("--label", help="The manifest column with the labels.  [default: the model's own, or sex]")
+@click.option(
+    "--labels",
+    "table",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    metavar="CSV",
+    help="The table of `classify --csv` for these files, with a column of labels added.",
+)
+@camera_option("Every file is from this one fixed camera: calibrate only it, and learn its floor.")
+@click.option(
+    "--model",
+    "name",
+    metavar="M",
+    default="walk-resection",
+    help="The model to adapt. It keeps its other cameras.",
+)
+@click.option("--label", help="The column with the labels.  [default: the model's own, or sex]")
 @group_option
 @input_options
 @view_option
 def calibrate(
     files: tuple[Path, ...],
     out: Path,
-    name: str,
     mix: dict[str, float] | None,
+    table: Path | None,
+    camera: str | None,
+    name: str,
     label: str | None,
     group: str | None,
     options: ReadOptions,
@@ -72,60 +75,56 @@ def calibrate(
 ) -> None:
     """Adapt a model to one site's tracker and camera, from a few dozen people seen there.
 
-    Give manifests of labelled clips. Or give --mix, and then any recordings will do: every track counts as a
-    person. A wrong mix tilts the model, so prefer labels.
+    Give videos or recordings with --labels or --mix, or manifests of labelled clips. Each source of a recording
+    is a camera of its own. A wrong mix tilts the model, so prefer labels.
 
     \b
-    streamstyle calibrate site.csv --out site.model
+    streamstyle calibrate door.mp4 --labels tracks.csv --camera door --out site.model
     streamstyle calibrate hallway.rec --mix female=0.5,male=0.5 --out site.model
+    streamstyle calibrate site.csv --out site.model
     """
     from dataclasses import replace
 
-    from streamstyle.formats.reading import read_streams, source_names
-    from streamstyle.learning import calibration
-    from streamstyle.learning.examples import load_examples
+    from streamstyle.formats.labels import TrackLabels
+    from streamstyle.formats.reading import source_names
+    from streamstyle.learning.calibration import classifier_of, fit_calibration, mix_shares, with_calibration
     from streamstyle.model.file import load_model, save_model
 
+    from ..offline.calibrating import describe, is_manifest, sites_of_files, sites_of_manifests
+
     check_target(out, "a model", load_model)
-    model = load_model(name)
-    classes = calibration.classifier_of(model).classes
+    model = adapted = load_model(name)
+    classes, notes = classifier_of(model).classes, list[str]()
     if mix is not None:
-        calibration.mix_shares(mix, classes)
-        if label:
-            raise InputError("pass --label or --mix, not both: a mix is for people without labels")
+        mix_shares(mix, classes)
+        if label or table:
+            raise InputError("pass labels or --mix, not both: a mix is for people without labels")
     files = tuple({path.resolve(): path for path in files}.values())
     if not (recordings := [path for path in files if not is_manifest(path)]):
-        if view:
-            raise InputError("--view is for recordings; a manifest's 3D clips are filmed from all round")
-        column = "file" if mix is not None else label or str(model.card.get("label", "sex"))
-        try:
-            examples = load_examples(files, column, model.action, group, options, track)
-        except InputError as error:
-            unlabelled = f"has no column {column!r}" in str(error)
-            raise InputError(f"{error}{'; without labels, pass --mix' if unlabelled else ''}") from error
-        site = calibration.site_of_examples(examples, model, mix is None, track)
-    elif mix is None:
+        if view or table:
+            raise InputError("--view and --labels are for recordings, not for manifests")
+        column = None if mix is not None else label or str(model.card.get("label", "sex"))
+        sites = sites_of_manifests(files, model, column, group, options, camera)
+    elif mix is None and table is None:
         raise InputError(
-            f"{recordings[0]} is not a manifest, so it has no labels: pass --mix with the expected share of each"
-            f" class ({', '.join(classes)}), or list the clips and their labels in a manifest"
+            f"{recordings[0]} has no labels: pass --mix with the expected share of each class ({', '.join(classes)}),"
+            " or --labels with a labelled table from `classify --csv`"
         )
     elif len(recordings) < len(files):
         raise InputError(f"give manifests or recordings, not both: {recordings[0]} is not a manifest")
     else:
-        site = calibration.site_of_streams(read_streams(files, options, view), model)
+        labels = TrackLabels(table, classes, label, None if group == "subject" else group) if table else None
+        sites, notes = sites_of_files(files, model, labels, options, view, camera)
 
-    adapted = replace(calibration.calibrate(model, site, mix), name=source_names([Path(out.name)])[0])
+    lines: list[str] = []
+    for source, site in sites.items():
+        try:
+            outcome = fit_calibration(model, site, mix, is_fixed=source is not None)
+        except InputError as error:
+            raise InputError("\n".join([f"{source}: {error}" if source else str(error), *notes])) from error
+        adapted = with_calibration(adapted, outcome.calibration, source)
+        lines += describe(model, site, outcome, source)
+    adapted = replace(adapted, name=source_names([Path(out.name)])[0])
     save_model(adapted, out)
-    record = adapted.card["calibration"]
-    click.echo(f"Wrote {click.format_filename(out)} ({adapted.hash}), adapted to {record['people']} people.")
-    if rates := calibration.held_out_gain(model, site):
-        click.echo(
-            f"Balanced accuracy on people held out in turn: {rates[0]:.2f} before, {rates[1]:.2f} after."
-        )
-    if record["gain_factor"] < LARGE_LOSS:
-        cause = "are unlike its training data" if mix is not None else "fit it poorly"
-        click.echo(f"These people {cause}, so the model keeps {record['gain_factor']:.0%} of its confidence.")
-    if mix is not None:
-        click.echo(
-            "Without labels its accuracy here is unknown; `streamstyle evaluate --model` can measure it."
-        )
+    for line in (*lines, *notes, f"Wrote {click.format_filename(out)} ({adapted.hash})."):
+        click.echo(printable(line))

@@ -8,7 +8,7 @@ import click
 from streamstyle.errors import InputError, check_target
 from streamstyle.formats.options import ReadOptions
 
-from ..options.reading import input_options, model_option, view_option
+from ..options.reading import camera_option, input_options, model_option, view_option
 
 if TYPE_CHECKING:
     from streamstyle.pose.cameras import View
@@ -19,6 +19,7 @@ OUTPUT = click.Path(dir_okay=False, writable=True, path_type=Path)
 @click.command()
 @click.argument("files", metavar="FILE|URL...", nargs=-1, required=True)
 @model_option
+@camera_option()
 @input_options
 @view_option
 @click.option("--json", "as_json", is_flag=True, help="Print each track's final estimate as a line of JSON.")
@@ -34,6 +35,7 @@ OUTPUT = click.Path(dir_okay=False, writable=True, path_type=Path)
 def classify(
     files: tuple[str, ...],
     models: tuple[str, ...],
+    camera: str | None,
     options: ReadOptions,
     view: "View | None",
     as_json: bool,
@@ -51,17 +53,15 @@ def classify(
     streamstyle classify openpose_folder --fps 30
     streamstyle classify landmarks.csv --fps 30 --size 1280x720 --json
     """
-    from msgspec.structs import asdict
-
     from ..offline.classifying import Classifier
     from ..offline.results import print_table, write_csv
 
     _check_outputs(files, table, out)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a downloaded video is deleted
-    classifier, estimates = Classifier(models, options, view, out), []
+    classifier, estimates = Classifier(models, options, view, out, camera), []
     for estimate in classifier.classify(files):
         if as_json:
-            print(json.dumps(asdict(estimate)))
+            print(json.dumps(estimate.to_dict()))
         if table or not as_json:
             estimates.append(estimate)
     if estimates and not as_json:

@@ -19,9 +19,11 @@ from streamstyle.reasons import REASONS
 from streamstyle.transport.endpoints import ESTIMATES_ENDPOINT
 from streamstyle.transport.keys import ClientKeys
 from streamstyle.transport.status import Status
-from streamstyle.transport.subscriber import Message, Subscriber
+from streamstyle.transport.subscriber import Message, SourceFrame, Subscriber
+from streamstyle.transport.topics import ESTIMATE, SOURCES
 
 from .access import HEADERS, Access
+from .counts import CountHistory
 from .state import ServiceState
 from .viewer import DRAWN_SOURCES, Request, Viewer
 
@@ -43,8 +45,8 @@ _decode_request = msgspec.json.Decoder(Request).decode
 class Consumer:
     """Keeps the state current, and subscribes only to what the viewers are looking at."""
 
-    def __init__(self, subscriber: Subscriber) -> None:
-        self.state = ServiceState()
+    def __init__(self, subscriber: Subscriber, every: float) -> None:
+        self.state, self.counts = ServiceState(), CountHistory(every)
         self.viewers: set[Viewer] = set()
         self._subscriber = subscriber
         self._heard = monotonic()
@@ -59,6 +61,7 @@ class Consumer:
         """Take messages until cancelled. Raises InputError if the service refuses our keys."""
         while True:
             self._update_subscriptions()
+            self.counts.tick()
             if self._drain():
                 await asyncio.sleep(TICK_SECONDS if self._watching else UNWATCHED_TICK_SECONDS)
             else:
@@ -78,6 +81,7 @@ class Consumer:
         return False
 
     def _take(self, message: Message, now: float) -> None:
+        self.counts.take(message, self._subscriber.missed)
         if isinstance(message, Estimate):
             track = self.state.take_estimate(message, now)
             if track and message.final:
@@ -87,7 +91,7 @@ class Consumer:
             self.state.take_status(message, now)
         elif isinstance(message, Detail):
             self.state.take_detail(message)
-        else:
+        elif isinstance(message, SourceFrame):
             self.state.take_frame(message.source, message.frame, now)
 
     def _update_subscriptions(self) -> None:
@@ -131,7 +135,12 @@ class Site:
 
         application = web.Application(middlewares=[guard])
         application.on_response_prepare.append(add_headers)
-        routes = {"/settings": self._send_settings, "/stream": self._stream, "/{name:.*}": self._send_file}
+        routes = {
+            "/settings": self._send_settings,
+            "/counts": self._send_counts,
+            "/stream": self._stream,
+            "/{name:.*}": self._send_file,
+        }
         application.add_routes(web.get(path, handler) for path, handler in routes.items())
         return application
 
@@ -150,6 +159,10 @@ class Site:
         if len(self._consumer.viewers) >= MAX_VIEWERS:
             raise web.HTTPServiceUnavailable(text=f"{MAX_VIEWERS} pages are open already. Close one.")
         return web.json_response(self._settings)
+
+    async def _send_counts(self, request: web.Request) -> web.StreamResponse:
+        self._check_token(request)
+        return web.json_response(self._consumer.counts.chart(request.query.get("source", "")))
 
     async def _stream(self, request: web.Request) -> web.StreamResponse:
         await self._send_settings(request)  # for its refusals
@@ -203,8 +216,10 @@ def serve_monitor(
     port: int,
     on_ready: Callable[[str], object],
     notice: str = "",
+    every: float = 60.0,
 ) -> None:
-    """Serve until interrupted. `on_ready` gets the page's address, and `notice` heads the page."""
-    with Subscriber(endpoint, keys=keys) as subscriber:
-        consumer = Consumer(subscriber)
+    """Serve until interrupted. `on_ready` gets the page's address, and `notice` heads the page.
+    Visitors are counted in periods of `every` seconds."""
+    with Subscriber(endpoint, (ESTIMATE.decode(), SOURCES.decode()), keys=keys) as subscriber:
+        consumer = Consumer(subscriber, every)
         asyncio.run(_serve(consumer, Site(consumer, access, endpoint, notice), access, port, on_ready))

@@ -19,6 +19,7 @@ from streamstyle.pose.clip import Clip
 
 from ..camera.addresses import Address, is_address
 from ..console.progress import track
+from .results import warn_of_unused_calibration
 
 if TYPE_CHECKING:
     from streamstyle.engine.engine import Engine
@@ -30,9 +31,15 @@ class Classifier:
     """`problems` has a message for each input that could not be read. `out` is for a video's annotated copy."""
 
     def __init__(
-        self, models: Sequence[str], options: ReadOptions, view: View | None, out: Path | None = None
+        self,
+        models: Sequence[str],
+        options: ReadOptions,
+        view: View | None,
+        out: Path | None = None,
+        camera: str | None = None,
     ) -> None:
         self._models, self._options, self._view, self._out = models, options, view, out
+        self._camera = camera
         self._loading: Future[Engine] | None = None
         self.problems: list[str] = []
 
@@ -48,7 +55,7 @@ class Classifier:
             try:
                 from streamstyle.engine.engine import Engine
 
-                loading.set_result(Engine(self._models))
+                loading.set_result(Engine(self._models, camera=self._camera))
             except Exception as error:
                 loading.set_exception(error)
 
@@ -74,13 +81,16 @@ class Classifier:
             for origin in origins
         )
         sources, many = list(zip(origins, names, strict=True)), len(origins) > 1
+        is_followed = is_calibrated = False
         for origin, source in track(sources, "Classifying") if many else sources:
             is_empty, problems = True, len(self.problems)
             for estimate in self._estimates(origin, source, None if many else track):
-                is_empty = False
+                is_empty, is_followed, is_calibrated = False, True, is_calibrated or estimate.calibrated
                 yield estimate
             if is_empty and len(self.problems) == problems:
                 self.problems.append(f"{printable(origin)}: {NOBODY_FOLLOWED}")
+        if is_followed:
+            warn_of_unused_calibration(self.engine.models, self._camera, is_calibrated)
 
     def _estimates(
         self, origin: Path | Address, source: str, progress: Progress | None

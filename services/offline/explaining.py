@@ -16,8 +16,8 @@ from streamstyle.formats.options import ReadOptions
 from streamstyle.formats.reading import clip_frames, read_clip, source_names
 from streamstyle.formats.recording import is_recording, read_recording
 from streamstyle.formats.text import printable
-from streamstyle.learning.calibration import class_numbers
 from streamstyle.learning.examples import load_examples, plain
+from streamstyle.learning.sites import class_numbers
 from streamstyle.messages import END, Frame
 from streamstyle.model.file import bundled_names, load_model, load_models
 from streamstyle.pose.cameras import View, film

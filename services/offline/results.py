@@ -1,15 +1,22 @@
 """Final estimates, a row for each track: as a table for people, and as CSV."""
 
 import csv
+import logging
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from streamstyle.explanation.wording import CAVEAT
 from streamstyle.formats.text import printable, read_bytes, text_cell
 from streamstyle.messages import Estimate
 
 from ..console.wording import describe_actions, describe_probability
+
+if TYPE_CHECKING:
+    from streamstyle.model.model import Model
+
+log = logging.getLogger(__name__)
 
 ADVICE = {
     "too_few_frames": "too few frames",
@@ -29,6 +36,14 @@ def _why_not_decided(estimate: Estimate, knows_walking: bool) -> str:
     if reason == "no_classifier" and knows_walking and not estimate.actions.get("walk"):
         return f"not walking, and {advice}"
     return advice
+
+
+def warn_of_unused_calibration(models: "Sequence[Model]", camera: str | None, was_used: bool) -> None:
+    cameras = printable(", ".join(name for model in models for name in model.cameras))
+    if cameras and not was_used:
+        log.warning("No calibration was used: pass --camera with the model's camera (%s).", cameras)
+    elif camera and not was_used:
+        log.warning("No calibration was used: pass --model with one that was calibrated for %s.", camera)
 
 
 def print_table(estimates: Sequence[Estimate], knows_walking: bool) -> None:

@@ -17,7 +17,7 @@ from streamstyle.formats.options import (
     parse_size,
     parse_skeleton,
 )
-from streamstyle.limits import MAX_PEOPLE
+from streamstyle.limits import MAX_PEOPLE, check_name
 
 if TYPE_CHECKING:
     from streamstyle.pose.cameras import View
@@ -26,14 +26,20 @@ Command = Callable[..., Any]
 TARGET = click.Path(dir_okay=False, path_type=Path)  # a file to write
 
 
-def _parsed(flag: str, parse: Callable[[str], Any], metavar: str, text: str) -> Callable[[Command], Command]:
+def parsed_by(parse: Callable[[str], Any]) -> Callable[..., Any]:
+    """An option's callback, which reports an InputError under the flag's name."""
+
     def convert(context: click.Context, parameter: click.Parameter, value: str | None) -> Any:
         try:
             return None if value is None else parse(value)
         except InputError as error:
             raise click.BadParameter(str(error)) from error
 
-    return click.option(flag, metavar=metavar, help=text, callback=convert)
+    return convert
+
+
+def _parsed(flag: str, parse: Callable[[str], Any], metavar: str, text: str) -> Callable[[Command], Command]:
+    return click.option(flag, metavar=metavar, help=text, callback=parsed_by(parse))
 
 
 def _parse_view(text: str) -> "View":
@@ -91,6 +97,16 @@ def input_options(command: Command) -> Command:
         return command(*args, options=ReadOptions(**given), **others)
 
     return with_options
+
+
+def camera_option(
+    text: str = "Treat the files as this camera's, and so use its calibration.",
+) -> Callable[[Command], Command]:
+    def checked(name: str) -> str:
+        check_name(name, "the camera")
+        return name
+
+    return _parsed("--camera", checked, "NAME", text)
 
 
 view_option = _parsed(

@@ -11,7 +11,7 @@ from streamstyle.classifiers.fda import Discriminant, Offsets
 from streamstyle.classifiers.pca import Eigenstyles
 from streamstyle.classifiers.probability import Confidence
 from streamstyle.classifiers.space import Space
-from streamstyle.decision import decide_at
+from streamstyle.decision import Answer, decide_at
 from streamstyle.pose.joints import Floats
 
 MAX_CLASSES = 16
@@ -26,6 +26,10 @@ class Scored(NamedTuple):
     fda: Floats  # (rows, classes): the probabilities
     pca: Floats  # (rows, classes): the shares of the vote
     thresholds: Floats
+
+    def answers(self) -> list[Answer]:
+        columns = self.fda, self.pca, self.trust, self.thresholds, self.scores
+        return list(map(Answer, *(column.tolist() for column in columns)))
 
 
 def unfamiliarity(

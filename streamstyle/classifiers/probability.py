@@ -12,6 +12,7 @@ distance is put down to noise. The distance is Mahalanobis's plus `wild_weight` 
 for each feature seen.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -24,12 +25,14 @@ from streamstyle.pose.joints import Floats, Integers
 # Some people's gait is typical of the other class, however long they are watched. It is not fitted: one such
 # person more or less in the training data would swing it.
 FLOOR = 0.1
+STEEPENING = 1.3  # with that floor, fitted gains are this much steeper than two Gaussians' log odds
 MAX_PATIENCE = 8.0
 MIN_GAIN, MAX_GAIN = 1e-3, 20.0  # never 0, which would hide which way a track leans
 WILD_WEIGHT = 0.05
 PRECISION = 0.9  # of labels, on held-out people
 LEAST_LEAN = 0.6  # of the way from chance to that precision, however well the classes separate
 NEW_SITE_SLACK = 0.1  # below that precision: the lowest threshold for a site at which it was not measured
+SEPARATION_DOUBT = 0.35  # the standard deviation of the separation between sites, as a share of it
 FAMILIAR_SHARE = 0.95  # of held-out tracks keep full trust
 
 
@@ -49,6 +52,8 @@ class Confidence:
     # The least probability that can keep a label, or 1 if none can.
     threshold: float = 0.8
     foreign_threshold: float = 0.8
+    separation_doubt: float = SEPARATION_DOUBT
+    mix: tuple[float, ...] = ()  # the classes' shares among those who set a site's threshold
 
     def trust(self, distances: Floats, weight: Floats) -> Floats:
         """From 0 to 1."""
@@ -74,6 +79,12 @@ class Confidence:
         odds = np.exp(scaled - np.maximum.reduce(scaled, axis=1, keepdims=True))
         shares = odds / np.add.reduce(odds, axis=1, keepdims=True)
         return np.asarray(self.floor / scores.shape[1] + (1 - self.floor) * shares)
+
+    def with_odds(self, probabilities: Floats, log_odds: Sequence[float]) -> Floats:
+        """Two classes' probabilities, with independent evidence for the first over the second."""
+        shares = np.maximum(probabilities - self.floor / 2, 1e-12)
+        shares[:, 0] *= np.exp(STEEPENING * np.array(log_odds))
+        return np.asarray(self.floor / 2 + (1 - self.floor) * shares / shares.sum(axis=1, keepdims=True))
 
 
 class HeldOut(NamedTuple):

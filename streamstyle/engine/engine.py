@@ -20,7 +20,7 @@ from streamstyle.errors import InputError
 from streamstyle.measures.measure import cost_matrix
 from streamstyle.messages import Detail, Estimate, Frame
 from streamstyle.model.file import load_model, load_models
-from streamstyle.model.model import Model, main_classes
+from streamstyle.model.model import Model, join_cameras, main_classes
 from streamstyle.pose.clip import Clip
 from streamstyle.repetitions.repetition import Repetitions
 
@@ -33,7 +33,8 @@ class Engine:
 
     `models` are Model objects, files or bundled names; `rate` is estimates a second of stream time for each
     track. `push` queues a frame and `flush` works through the queue, so batches cost less than single frames;
-    the results are the same. An engine belongs to one thread.
+    the results are the same. An engine belongs to one thread. With `camera`, every source gets that
+    camera's calibration.
 
     >>> engine = Engine()
     >>> pose = np.random.default_rng(0).uniform(100, 400, (17, 2))
@@ -48,6 +49,7 @@ class Engine:
         models: Iterable[Model | str | Path] | Model | str | Path | None = None,
         rate: float = 5.0,
         keep_repetitions: bool = False,
+        camera: str | None = None,
     ) -> None:
         if not 1e-6 <= rate < math.inf:
             raise InputError(f"the rate must be a positive number of estimates a second, not {rate}")
@@ -55,7 +57,7 @@ class Engine:
         loaded = [
             model if isinstance(model, Model) else load_model(model) for model in models or load_models()
         ]
-        self.models = tuple({model.hash: model for model in loaded}.values())
+        self.models = tuple(join_cameras([*{model.hash: model for model in loaded}.values()]))
         self.classes = main_classes(self.models)
 
         self._interval = 1 / rate
@@ -64,7 +66,7 @@ class Engine:
         self._pool, self._outputs = new_pool(len(self._templates)), new_outputs(0, len(self._templates))
         self._buffer, self._cursor = FrameBuffer(), Cursor.zeros(1)
         actions = [self.alignments[index].reference.action for index in self._templates["model"]]
-        self._estimator = Estimator(self.models, self.alignments, actions)
+        self._estimator = Estimator(self.models, self.alignments, actions, camera)
         self._kept: dict[tuple[str, str], bytearray] | None = {} if keep_repetitions else None
         self._unclaimed: list[Estimate] = []
         self.model_id = self._estimator.model_id
@@ -86,6 +88,11 @@ class Engine:
     def refused_people(self) -> int:
         """Detections that got no track because a limit on tracks was reached."""
         return int(self._pool.usage["refused"][0])
+
+    @property
+    def problems(self) -> list[str]:
+        """A sentence for each calibrated camera that has changed since."""
+        return self._estimator.problems
 
     def flush(self) -> list[Estimate]:
         """The estimates that the queued frames give, in order."""

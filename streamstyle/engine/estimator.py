@@ -5,16 +5,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
 from msgspec.structs import astuple
 
 from streamstyle.classifiers.classifier import Classifier
 from streamstyle.classifiers.evidence import Accumulator
-from streamstyle.decision import Answer, Decision
+from streamstyle.classifiers.votes import Voter
+from streamstyle.decision import MIN_TRUST, Answer, Decision
+from streamstyle.engine.cameras import Camera
 from streamstyle.engine.naming import TrackNames
 from streamstyle.engine.sharing import SharedAlignment
 from streamstyle.engine.tracks import OBSTACLES
 from streamstyle.features.circumstances import side_on
-from streamstyle.messages import Estimate, State, Verdict
+from streamstyle.messages import Estimate, State, Tally, Verdict
 from streamstyle.model.model import Model, main_classes
 from streamstyle.repetitions.repetition import Repetition, Repetitions
 
@@ -52,6 +55,10 @@ class LiveTrack:
     seq: int = -1
     state: State | None = None
     cycle_seconds: float = 0.0
+    calibrated: bool = False
+    counted: tuple[int, Answer] | None = (
+        None  # for its tally: the first scorer that answered, and what it last said
+    )
 
 
 class Scorer:
@@ -59,32 +66,57 @@ class Scorer:
 
     def __init__(self, model: Model, classifier: Classifier, alignment: int, question: int) -> None:
         self.alignment, self.question, self.gate = alignment, question, model.reference.gate
-        self._features, self._classifier = model.feature_set, classifier
+        self._features, self._classifier, self._voter = model.feature_set, classifier, Voter(classifier)
         self.evidence = Accumulator(classifier.space.size)
+        self.cameras = {name: Camera(name, own, classifier) for name, own in model.cameras.items()}
+        self._is_calibrated = "calibration" in model.card  # for every source
+        self._track_cameras: dict[int, Camera] = {}
         self.answers(Repetition.zeros(0), {})  # compile now, and not at the first repetition
+
+    def open(self, track: int, camera: str, tracker: str | None) -> bool:
+        """Returns whether the track has a calibration."""
+        if (own := self.cameras.get(camera)) and own.admits(tracker):
+            self._track_cameras[track] = own
+            return True
+        return self._is_calibrated
+
+    def close(self, track: int) -> None:
+        self.evidence.forget(track)
+        if camera := self._track_cameras.pop(track, None):
+            camera.forget(track)
 
     def answers(self, repetitions: Repetitions, live: Mapping[int, LiveTrack]) -> list[Answer]:
         """The answer for each repetition's track, just after that repetition."""
         features = self._classifier.space.apply(self._features.extract(repetitions))
         tracks, weights = repetitions["track"].tolist(), repetitions["quality"]["weight"]
         evidence = self.evidence.add(tracks, features, side_on(repetitions), weights)
-        scored = self._classifier.score(evidence, [live[track].tracker for track in tracks])
-        return list(
-            map(
-                Answer,
-                scored.fda.tolist(),
-                scored.pca.tolist(),
-                scored.trust.tolist(),
-                scored.thresholds.tolist(),
-            )
-        )
+        answers = self._classifier.score(evidence, [live[track].tracker for track in tracks]).answers()
+        by_camera: dict[Camera, list[int]] = {}
+        for row, track in enumerate(tracks if self._track_cameras else ()):
+            if camera := self._track_cameras.get(track):
+                by_camera.setdefault(camera, []).append(row)
+        for camera, rows in by_camera.items():
+            own = camera.answers(repetitions.take(rows), evidence.rows(np.array(rows)))
+            for row, answer in zip(rows, own, strict=True):
+                answers[row] = answer
+        return answers
+
+    def tally(self, track: int, answer: Answer) -> Tally:
+        if camera := self._track_cameras.get(track):
+            return camera.voter.tally(answer.scores, camera.calibration.floor, answer.stature)
+        return self._voter.tally(answer.scores)
 
 
 class Estimator:
-    """`actions` has the action of each template. A *question* is a set of classes, which some models answer."""
+    """`actions` has the action of each template. A *question* is a set of classes, which some models answer.
+    With `camera`, every source has that camera's calibration."""
 
     def __init__(
-        self, models: Sequence[Model], alignments: Sequence[SharedAlignment], actions: Sequence[str]
+        self,
+        models: Sequence[Model],
+        alignments: Sequence[SharedAlignment],
+        actions: Sequence[str],
+        camera: str | None,
     ) -> None:
         self.model_id = ",".join(f"{model.name}@{model.hash}" for model in models)
         self.names = TrackNames()
@@ -106,10 +138,15 @@ class Estimator:
             for m in models
             if m.classes and len(self._questions) > 1
         }
-        self._calibrated = any("calibration" in model.card for model in models)
+        self._camera = camera
         self._actions = [*actions, None]
         unmatched = "not_walking" if "walk" in actions else "action_not_seen"
         self._obstacles = [unmatched if reason == "not_walking" else reason for reason in OBSTACLES]
+
+    @property
+    def problems(self) -> list[str]:
+        cameras = (camera for scorer in self._scorers for camera in scorer.cameras.values())
+        return [camera.problem for camera in cameras if camera.problem]
 
     def open(
         self, number: int, slot: int, start: float, source: str, person: str | None, tracker: str | None
@@ -121,6 +158,8 @@ class Estimator:
         )
         nothing = Findings(None, 0, {}, None, dict.fromkeys(self._answerers) or None)
         track = LiveTrack(source, name, slot, start, tracker, counts, decisions, verdicts, nothing, nothing)
+        for scorer in self._scorers:
+            track.calibrated |= scorer.open(number, self._camera or source, tracker) and not scorer.question
         self.tracks[number] = self.named[source, track.name] = track
 
     def weigh(self, repetitions: Repetitions) -> list[Findings]:
@@ -137,6 +176,10 @@ class Estimator:
                 if answer := answers[index].get(row):
                     decision = track.decisions[scorer.question]
                     verdicts[scorer.question] = decision.update(index, answer, confirms, distorted[row])
+                    if not scorer.question and (not track.counted or index <= track.counted[0]):
+                        track.counted = (
+                            (index, answer) if answer.trust >= MIN_TRUST and not distorted[row] else None
+                        )
                 elif scorer.alignment == alignment:  # only another model's gate admits this cadence
                     verdicts[scorer.question] = verdicts[scorer.question] or OFF_PACE
             _, _, actions, cadence, _ = track.findings
@@ -205,18 +248,24 @@ class Estimator:
                     model_id,
                     final,
                     track.start,
-                    self._calibrated,
+                    track.calibrated,
                     cadence,
                     answers,
+                    False,
+                    self._tally(number) if final and probability else None,
                 )
             )
             if final:
                 self._close(number)
         return estimates
 
+    def _tally(self, number: int) -> Tally | None:
+        counted = self.tracks[number].counted
+        return self._scorers[counted[0]].tally(number, counted[1]) if counted else None
+
     def _close(self, number: int) -> None:
         track = self.tracks.pop(number)
         del self.named[track.source, track.name]
         self.names.release(track.source, track.name)
         for scorer in self._scorers:
-            scorer.evidence.forget(number)
+            scorer.close(number)

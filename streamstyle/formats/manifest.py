@@ -1,7 +1,7 @@
 """Manifests: tables that list recordings, their labels, and what is needed to read them."""
 
 import csv
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -31,12 +31,16 @@ class ManifestRow:
 
 
 def read_manifest(path: str | Path) -> list[ManifestRow]:
-    path = Path(path)
+    return [_row(Path(path), *row) for row in read_named_rows(Path(path), "file", "a manifest", "files")]
+
+
+def read_named_rows(path: Path, key: str, kind: str, items: str) -> list[tuple[str, dict[str, str]]]:
+    """Each row's place, for messages, and its cells by lower-case column. The header is the row that has `key`."""
     try:
-        names, table = _find_header(read_text(path).split("\n"))
+        names, table = _find_header(read_text(path).split("\n"), key, kind)
         numbered = list(table.numbered_rows())
         if not numbered:
-            raise InputError("the manifest lists no files")
+            raise InputError(f"it lists no {items}")
         width = max(len(names), *(row.count(table.delimiter or "") + 1 for _, row in numbered))
         rows = table.read((), range(width)).to_numpy().tolist()
     except OSError as error:
@@ -46,28 +50,29 @@ def read_manifest(path: str | Path) -> list[ManifestRow]:
     entries, at = [], -1
     for cells in rows:
         at += 1 + "".join(cells).count("\n")  # a quoted cell may span lines
-        entries.append(_row(path, numbered[at][0], names, cells))
+        where = f"{path}, line {numbered[at][0]}"
+        if spare := [cell for cell in cells[len(names) :] if cell.strip()]:
+            raise InputError(f"{where}: {len(names) + len(spare)} cells under a header of {len(names)}")
+        entries.append(
+            (where, {name: cell.strip() for name, cell in zip(names, cells, strict=False) if name})
+        )
     return entries
 
 
-def _find_header(lines: list[str]) -> tuple[list[str], Table]:
+def _find_header(lines: list[str], key: str, kind: str) -> tuple[list[str], Table]:
     for number, line in enumerate(lines[:MAX_TITLE_LINES]):
         for delimiter in sorted(",;\t|", key=line.count, reverse=True):
             names = split_cells(line.lower(), delimiter)
-            if "file" in names:
+            if key in names:
                 if repeated := [name for name in names if name and names.count(name) > 1]:
                     raise InputError(f"the column {repeated[0]!r} stands twice in the header")
                 # Manifests that were joined repeat their header.
                 rows = ["" if split_cells(row.lower(), delimiter) == names else row for row in lines]
                 return names, Table("\n".join(rows), delimiter, number + 1)
-    raise InputError("a manifest needs a header row with a column called 'file'")
+    raise InputError(f"{kind} needs a header row with a column called {key!r}")
 
 
-def _row(manifest: Path, line: int, names: list[str], cells: Sequence[str]) -> ManifestRow:
-    where = f"{manifest}, line {line}"
-    if spare := [cell for cell in cells[len(names) :] if cell.strip()]:
-        raise InputError(f"{where}: {len(names) + len(spare)} cells under a header of {len(names)}")
-    columns = {name: cell.strip() for name, cell in zip(names, cells, strict=False) if name}
+def _row(manifest: Path, where: str, columns: dict[str, str]) -> ManifestRow:
     if not columns["file"]:
         raise InputError(f"{where}: the 'file' cell is empty")
     given = {name: cell for name, cell in columns.items() if not MISSING.fullmatch(cell)}

@@ -137,7 +137,10 @@ def clip_frames(clip: Clip) -> Iterator[Frame]:
 
 
 def read_streams(
-    paths: Iterable[str | Path], options: ReadOptions = NO_OPTIONS, view: View | None = None
+    paths: Iterable[str | Path],
+    options: ReadOptions = NO_OPTIONS,
+    view: View | None = None,
+    progress: Progress | None = None,
 ) -> Iterator[tuple[str, Frame]]:
     """Yields (source, frame) for each file in turn, with END after each. 3D is filmed from `view`.
 
@@ -148,6 +151,6 @@ def read_streams(
         if is_recording(path):
             yield from read_recording(path, options.tracker)
             continue
-        for frame in clip_frames(film(read_clip(path, options), view)):
+        for frame in clip_frames(film(read_clip(path, options, progress), view)):
             yield source, frame
         yield source, END

@@ -1,104 +1,48 @@
 """Adapting a model to a site, whose tracker and camera move everybody's features the same way.
 
-A few dozen people can show that shift, and roughly how well the classes still separate. They cannot support a
-new discriminant, so its direction is kept. The shift is the site's mean less the mean that its classes should
-have, shrunk by as much as sampling alone would explain. It moves FDA, PCA and the familiarity check together.
+A few dozen people cannot support a new discriminant, so its direction is kept. They can show three things, and each
+is weighed against what was known before:
 
-Once shifted, the site looks familiar whether or not the discriminant works there. So the gain is lowered by how
-strange the site was and, given labels, by how poorly they are predicted. It is never raised.
+- The threshold: their mean vote, less what their labels or their mix say that it should be. The doubt about it
+  falls by the precision of that mean, and no further than LASTING_DOUBT.
+- With labels, how far apart the classes lie here, which sets the gain.
+- The rest of the shift, across the discriminant. It centres PCA and the familiarity check.
+
+At a fixed camera they also show the floor, and stature gets a threshold and a separation in the same way.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from statistics import mode
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import softmax
 
+from streamstyle.classifiers.calibration import Calibration
 from streamstyle.classifiers.classifier import Classifier, Scored
-from streamstyle.classifiers.evidence import Evidence
 from streamstyle.classifiers.fda import Discriminant
+from streamstyle.classifiers.stature import Floor
+from streamstyle.classifiers.votes import RANK_TOLERANCE, Voter
 from streamstyle.errors import InputError
-from streamstyle.learning.examples import Example, Progress, no_progress
-from streamstyle.learning.fitting import assign_folds, numbered
-from streamstyle.learning.observations import Observations, aligning_engine, observe, summarise
-from streamstyle.messages import Frame
+from streamstyle.learning.fitting import assign_folds
+from streamstyle.learning.floors import USUAL_SPREAD, fit_floor, robust_deviation
+from streamstyle.learning.sites import UNLABELLED, Site
 from streamstyle.model.model import Model
 from streamstyle.pose.joints import Floats, Integers
-from streamstyle.pose.skeletons import tracker_of
 
-MIN_PEOPLE = 10  # the mean of fewer is about as far off as another tracker is
+MIN_PEOPLE = 10  # the mean of fewer is about as far off as a new site's threshold is
 MIN_CLASS_PEOPLE = 3
 MIN_VIEW_SHARE = 0.15
 CHECK_FOLDS = 10
-GAIN_FACTORS = np.linspace(0, 2, 81)
-GAIN_DOUBT = 0.4  # the standard deviation of the factor, before labels are seen
-BATCH_FRAMES = 512
-MAX_TRACKS = 2000  # more would not move the mean, and a recording may be longer than memory
-MAX_TRACK_REPETITIONS = 32
-
-
-@dataclass(frozen=True)
-class Site:
-    """`people` and `labels` have an entry for each example of `observations`; labels index the model's classes."""
-
-    observations: Observations
-    people: Integers
-    tracker: str | None
-    labels: Integers | None = None
-
-    def score(self, classifier: Classifier) -> tuple[Integers, Evidence, Scored]:
-        return self.observations.score(classifier, [self.tracker] * len(self.people))
-
-    def of(self, examples: Integers) -> "Site":
-        return replace(self, observations=self.observations.of(examples))
-
-
-def class_numbers(examples: Sequence[Example], model: Model) -> Integers:
-    """The place of each example's label among the model's classes."""
-    if unknown := sorted({example.label for example in examples} - set(model.classes)):
-        raise InputError(
-            f"the label {unknown[0]!r} is not among the model's classes, {', '.join(model.classes)}"
-        )
-    return np.array([model.classes.index(example.label) for example in examples], int)
-
-
-def site_of_examples(
-    examples: Sequence[Example], model: Model, labelled: bool = True, progress: Progress = no_progress
-) -> Site:
-    """The main track of each clip. 3D clips are filmed from all round."""
-    labels = class_numbers(examples, model) if labelled else None
-    tracker = mode([example.clip.tracker for example in examples] or [None])
-    return Site(
-        observe(examples, model, progress=progress), numbered([e.person for e in examples]), tracker, labels
-    )
-
-
-def site_of_streams(frames: Iterable[tuple[str, Frame]], model: Model) -> Site:
-    """Every track in which the action is found, each taken for a different person."""
-    engine, tracks = aligning_engine(model), dict[tuple[str, str], Any]()
-    tracker = None
-
-    def collect() -> None:
-        for key, repetitions in engine.take_repetitions().items():
-            rows = summarise(repetitions, model)
-            tracks[key] = np.concatenate([tracks.get(key, rows[:0]), rows])[:MAX_TRACK_REPETITIONS]
-
-    for count, (source, frame) in enumerate(frames, 1):
-        engine.push(source, frame)
-        if not tracks and frame.joints:
-            tracker = tracker_of(frame.skeleton, frame.tracker)
-        if count % BATCH_FRAMES == 0:
-            engine.flush()
-            collect()
-            if len(tracks) >= MAX_TRACKS:
-                break
-    engine.close()
-    collect()
-    return Site(
-        Observations.of_takes([*tracks.values()], range(len(tracks)), model), np.arange(len(tracks)), tracker
-    )
+LASTING_DOUBT = 0.1  # over the spread: clothes, light and visitors change after any calibration
+SPREAD_PEOPLE = 10  # what the earlier figure for a spread is worth
+# A site stretches or shrinks everybody's scores. This is the doubt about the separation once that is known.
+STRETCHED_DOUBT = 0.22
+MOST_GAIN = 1.5  # times the model's own
+SHIFT_ROUNDS = 3  # one is exact unless joints are missing
+SEX_DIFFERENCE, DIFFERENCE_DOUBT = -0.09, 0.025  # women's stature less men's
+MIN_DIFFERENCE = 0.02
+MIN_STATURE_SPREAD, MAX_STATURE_SPREAD = 0.02, 0.15  # over all classes; real adults have about 0.06
 
 
 def classifier_of(model: Model) -> Classifier:
@@ -120,17 +64,31 @@ def mix_shares(mix: Mapping[str, float], classes: tuple[str, ...]) -> Floats:
     return np.asarray(shares / shares.sum())
 
 
-def take_weights(
-    site: Site, examples: Integers, repetitions: Floats, classes: tuple[str, ...]
-) -> tuple[Floats, Integers]:
-    """Weights that sum to 1, and the person of each take. People count equally, and so do labelled classes."""
-    people = np.unique(site.people[examples], return_inverse=True)[1]
-    if (count := len(set(people))) < MIN_PEOPLE:
-        raise InputError(
-            f"too few people: the action was found in {count}, and calibration needs {MIN_PEOPLE}, better 30 or more"
-        )
-    weights = repetitions / np.bincount(people, repetitions)[people]
-    if site.labels is not None:
+@dataclass(frozen=True)
+class Sample:
+    """Takes whose classes are known, one by one or as a mix. People count equally, and so do labelled classes."""
+
+    people: Integers  # of each take, numbered from 0
+    weights: Floats  # they sum to 1
+    shares: Floats  # (takes, classes): what each take's votes should average
+    is_labelled: bool
+
+    @classmethod
+    def of(
+        cls, site: Site, examples: Integers, mix: Mapping[str, float] | None, classes: tuple[str, ...]
+    ) -> "Sample":
+        people = np.unique(site.people[examples], return_inverse=True)[1]
+        if (count := len(set(people))) < MIN_PEOPLE:
+            which = "" if site.labels is None else " with labels"
+            raise InputError(
+                f"too few people{which}: the action was found in {count}, and calibration needs {MIN_PEOPLE},"
+                " better 30 or more"
+            )
+        weights = 1 / np.bincount(people)[people]
+        if site.labels is None:
+            return cls(
+                people, weights / count, np.tile(mix_shares(mix or {}, classes), (len(people), 1)), False
+            )
         labels = site.labels[examples]
         for label, name in enumerate(classes):
             if (count := len(set(people[labels == label]))) < MIN_CLASS_PEOPLE:
@@ -138,109 +96,269 @@ def take_weights(
                     f"too few people: the action was found in {count} of the class {name!r}, and calibration"
                     f" needs {MIN_CLASS_PEOPLE} of each"
                 )
-        weights /= np.bincount(labels, weights)[labels]
-    return weights / weights.sum(), people
+        weights /= np.bincount(labels, weights)[labels] * len(classes)
+        return cls(people, weights, np.eye(len(classes))[labels], True)
+
+    @property
+    def count(self) -> int:
+        return int(self.people.max()) + 1
+
+    @property
+    def size(self) -> float:
+        """The number of people of equal weight whose mean would be as precise."""
+        return float(1 / np.sum(np.bincount(self.people, self.weights) ** 2))
+
+    @property
+    def mix(self) -> Floats:
+        return np.asarray(self.weights @ self.shares)
+
+    def stretch(self, votes: Floats, spread: float) -> float:
+        """How much wider (takes, classes) votes scatter than they would with this spread."""
+        seen = float(self.weights @ np.mean((votes - self.weights @ votes) ** 2, axis=1))
+        expected = spread**2 + float(np.mean(self.mix * (1 - self.mix)))
+        return float((seen / expected + 1e-6) ** (self.size / (self.size + SPREAD_PEOPLE) / 2))
+
+    def measure(self, votes: Floats, spread: float, scale: float, scale_doubt: float) -> "Measurement":
+        """How (takes, classes) votes differ from what they should be. The other arguments are what was expected."""
+        even = 1 / self.shares.shape[1]
+        given, centred = self.shares - self.mix, votes - self.weights @ votes
+        mix_variance = 0.0 if self.is_labelled else float(np.mean(self.mix * (1 - self.mix)))
+        if self.is_labelled:
+            leverage = float(self.weights @ np.mean(given**2, axis=1))
+            seen = float(self.weights @ np.mean(given * centred, axis=1)) / leverage
+            centred = centred - seen * given
+            noise = spread**2 / (self.size * leverage)
+            change, scale_doubt = _posterior(np.array([seen - scale]), scale_doubt, noise)
+            scale += float(change[0])
+        variance = float(self.weights @ np.mean(centred**2, axis=1)) * self.size / max(self.size - 2, 1)
+        variance = max(variance - mix_variance * scale**2, spread**2 / 2)
+        variance = (SPREAD_PEOPLE * spread**2 + self.size * variance) / (SPREAD_PEOPLE + self.size)
+        # Without labels, these people's own mix is taken to scatter about the one given.
+        noise = (variance + mix_variance * scale**2) / self.size
+        offset = self.weights @ votes - even - scale * (self.mix - even)
+        return Measurement(offset, noise, scale, scale_doubt, math.sqrt(variance))
 
 
-def estimate_shift(
-    fda: Discriminant, view: int, offsets: Floats, weights: Floats, people: Integers
-) -> Floats:
-    """The mean of `offsets` (takes, D), shrunk. The discriminant's few directions are shrunk apart from the
-    rest, since chance in the mix of classes adds noise only there."""
+class Measurement(NamedTuple):
+    """In the units of the votes that were measured."""
+
+    offset: Floats  # (classes,): of the threshold
+    noise: float  # the variance of that
+    scale: float  # the separation of the classes
+    scale_doubt: float
+    spread: float
+
+
+def _posterior(seen: Floats, doubt: float, noise: float) -> tuple[Floats, float]:
+    """The mean and deviation of a value that was 0 with this doubt, and is seen with noise of this variance.
+    A value far beyond the doubt shows that the doubt was too small."""
+    prior = max(doubt**2, float(np.mean(seen**2)) - noise)
+    return seen * prior / (prior + noise), math.sqrt(prior * noise / (prior + noise))
+
+
+def shift_across(fda: Discriminant, view: int, offsets: Floats, weights: Floats, people: Integers) -> Floats:
+    """The part of the mean of `offsets` (takes, D) that moves no score, shrunk by what sampling would explain."""
     mean = weights @ offsets
     errors = np.zeros((people.max() + 1, len(mean)))
     np.add.at(errors, people, weights[:, None] * (offsets - mean))
     # In whitened features the classes differ along `axes`, and noise is alike in all other directions.
     root = np.linalg.cholesky(fda.precision[view].astype(float))
-    mean, errors = mean @ root, errors @ root * np.sqrt(len(errors) / (len(errors) - 1))
     axes = np.linalg.svd(fda.class_means[0, view] @ root, full_matrices=False)[2][
         : fda.class_means.shape[2] - 1
     ]
-    along, errors_along = mean @ axes.T @ axes, errors @ axes.T @ axes
-    shift = np.zeros_like(mean)
-    for part, noise in ((along, errors_along), (mean - along, errors - errors_along)):
-        shift += part * max(1 - np.sum(noise**2) / (part @ part + 1e-12), 0)
-    return np.asarray(np.linalg.solve(root.T, shift))
+    across = root - root @ axes.T @ axes
+    part, noise = mean @ across, errors @ across
+    variance = np.sum(noise**2) * len(errors) / (len(errors) - 1)
+    return np.asarray(np.linalg.solve(root.T, part * max(1 - variance / (part @ part + 1e-12), 0)))
 
 
-def gain_factor(
-    classifier: Classifier, fda: Floats, labels: Integers, weights: Floats, expected: float
-) -> float:
-    """The posterior mean of what the scores should be multiplied by. `weights` sum to the number of people."""
-    floor, classes = classifier.confidence.floor, len(classifier.classes)
-    scores = np.log(np.maximum(fda - floor / classes, 1e-7))
-    shares = softmax(GAIN_FACTORS[:, None, None] * scores, axis=2)[:, np.arange(len(labels)), labels]
-    likelihood = np.log(floor / classes + (1 - floor) * shares + 1e-12) @ weights
-    return float(softmax(likelihood - ((GAIN_FACTORS - expected) / GAIN_DOUBT) ** 2 / 2) @ GAIN_FACTORS)
-
-
-def calibrate(model: Model, site: Site, mix: Mapping[str, float] | None = None) -> Model:
-    """`model` adapted to the site. Without labels it needs `mix`, the share of each class among the people."""
-    classifier = classifier_of(model)
-    examples, evidence, before = site.score(classifier)
-    weights, people = take_weights(site, examples, evidence.repetitions, classifier.classes)
-    own, fda = before.offsets.conventions[:1], classifier.fda
-    fda = replace(fda, trackers=(), mean=fda.mean[own], class_means=fda.class_means[own])
-    if site.labels is None:
-        shares = mix_shares(mix or {}, classifier.classes)[None]
-    else:
-        shares = np.eye(len(classifier.classes))[site.labels[examples]]
-    # A view at which few people were seen takes the shift of those at which many were.
-    by_view = weights * before.offsets.shares.T
+def _shifts_across(fda: Discriminant, scored: Scored, sample: Sample) -> Floats:
+    """(views, D). A view at which few people were seen takes the shift of the nearest at which many were."""
+    by_view = sample.weights * scored.offsets.shares.T
     seen = np.flatnonzero(by_view.sum(axis=1) >= MIN_VIEW_SHARE).tolist()
     shifts = [
-        estimate_shift(
-            fda,
-            view,
-            before.offsets.values[:, view] - shares @ fda.class_means[0, view],
-            by_view[view] / by_view[view].sum(),
-            people,
+        shift_across(
+            fda, view, scored.offsets.values[:, view], by_view[view] / by_view[view].sum(), sample.people
         )
         for view in seen
     ]
-    nearest = np.abs(np.arange(len(by_view))[:, None] - seen).argmin(axis=1)
-    shifted = replace(
-        classifier, fda=replace(fda, mean=(fda.mean + np.array(shifts)[nearest]).astype(np.float32))
+    return np.asarray(np.array(shifts)[np.abs(np.arange(len(by_view))[:, None] - seen).argmin(axis=1)])
+
+
+def _shifts_along(fda: Discriminant, scores: Floats) -> Floats:
+    """(views, D): the shift, among the class means, that is worth these scores."""
+    means = fda.class_means[0].astype(float)
+    return np.asarray(
+        scores @ (np.linalg.pinv(means @ fda.weights[0].swapaxes(1, 2), RANK_TOLERANCE) @ means)
     )
 
-    factor = float(np.sqrt(weights @ before.trust))
-    if site.labels is not None:
-        after, labels = site.score(shifted)[2], site.labels[examples]
-        factor = min(gain_factor(shifted, after.fda, labels, weights * (people.max() + 1), factor), 1.0)
-    doubt = float(classifier.confidence.doubts(own)[0])
-    doubt /= np.sqrt(1 + doubt**2 * (people.max() + 1))
+
+def _rows(shift: Floats) -> tuple[tuple[float, ...], ...]:
+    return tuple(map(tuple, shift.round(5).tolist()))
+
+
+def fit_gait(
+    classifier: Classifier, site: Site, mix: Mapping[str, float] | None
+) -> tuple[Calibration, float]:
+    """The calibration without a floor, and the doubt that these people alone would leave."""
+    shift: Floats = np.zeros(classifier.fda.mean.shape[1:])
+    calibration = Calibration(0, site.tracker, _rows(shift), classifier.confidence)
+    own, confidence = calibration.adjust(classifier), classifier.confidence
+    examples, _, before = site.score(own)
+    sample, voter = Sample.of(site, examples, mix, classifier.classes), Voter(own)
+    votes, familiarity = voter.votes(before.scores), math.sqrt(sample.weights @ before.trust)
+    # Once shifted, a strange site looks familiar whether or not the discriminant works there.
+    stretch = sample.stretch(votes, voter.vote_spread)
+    found = sample.measure(
+        votes, stretch * voter.vote_spread, stretch * familiarity, stretch * STRETCHED_DOUBT
+    )
+    offset, doubt = _posterior(found.offset, voter.doubt * voter.vote_spread, found.noise)
+
+    shift, wanted = _shifts_across(own.fda, before, sample), sample.weights @ votes - offset
+    for _ in range(SHIFT_ROUNDS):
+        scores = site.score(replace(calibration, shift=_rows(shift)).adjust(classifier))[2].scores
+        shift += _shifts_along(own.fda, (sample.weights @ voter.votes(scores) - wanted) @ voter.class_scores)
+
+    scale, widening = max(found.scale, 1e-3), found.spread / voter.vote_spread
+    doubt = math.hypot(doubt / found.spread, LASTING_DOUBT)
     confidence = replace(
-        classifier.confidence,
-        gain=classifier.confidence.gain * factor,
-        doubt=float(doubt),
-        foreign_doubt=float(doubt),
+        confidence,
+        gain=confidence.gain * min(scale / widening**2, MOST_GAIN if sample.is_labelled else familiarity),
+        doubt=doubt,
+        foreign_doubt=doubt,
+        foreign_threshold=confidence.threshold,
+        spread=voter.spread * widening,
+        separation=voter.separation * scale,
+        separation_doubt=found.scale_doubt / scale,
+        mix=tuple(sample.mix.tolist()),
     )
-    record = {
-        "from": f"{model.name}@{model.hash}",
-        "people": int(people.max()) + 1,
-        "mix": None if site.labels is not None else dict(mix or {}),
-        "gain_factor": round(factor, 3),
-    }
-    adapted = replace(shifted, confidence=confidence)
-    return replace(model, classifier=adapted, card={**model.card, "calibration": record})
+    return Calibration(sample.count, site.tracker, _rows(shift), confidence), math.sqrt(
+        found.noise
+    ) / found.spread
 
 
-def held_out_gain(model: Model, site: Site) -> tuple[float, float] | None:
+def take_statures(site: Site, floor: Floor) -> Floats:
+    """Each take's median. NaN if it has none."""
+    observations = site.observations
+    takes = np.split(floor.statures(observations.rows["footing"]), observations.last + 1)[:-1]
+    return np.array([np.median(seen) if len(seen := own[np.isfinite(own)]) else np.nan for own in takes])
+
+
+def _example_of_takes(site: Site) -> Integers:
+    return np.asarray(site.observations.example[site.observations.last])
+
+
+def find_floor(site: Site) -> Floor:
+    """The floor of a typical walker, from everybody. Raises InputError with the reason if there is none."""
+    footings, takes = site.observations.rows["footing"].astype(float), site.observations.take
+    seen = np.isfinite(footings).all(axis=1)
+    if len(set(takes[seen])) < MIN_PEOPLE:
+        raise InputError("too few people show their shoulders and ankles")
+    floor = fit_floor(footings[seen], np.unique(takes[seen], return_inverse=True)[1])
+    statures = take_statures(site, floor)
+    spread = robust_deviation(statures[np.isfinite(statures)])
+    if not spread <= MAX_STATURE_SPREAD:
+        raise InputError(
+            f"heights at one place differ by {spread:.0%}, so the floor fits poorly: the camera must be fixed and"
+            " the floor flat"
+        )
+    return replace(floor, spread=math.sqrt(max(spread**2 - SEX_DIFFERENCE**2 / 4, USUAL_SPREAD**2)))
+
+
+def fit_stature(floor: Floor, site: Site, mix: Mapping[str, float] | None, classes: tuple[str, ...]) -> Floor:
+    """The floor of the classes' midpoint, with their difference if stature shows one."""
+    statures = take_statures(site, floor)
+    usable = (floor.shortest <= statures) & (statures <= floor.tallest)
+    statures, sample = statures[usable], Sample.of(site, _example_of_takes(site)[usable], mix, classes)
+    is_sex = classes == ("female", "male")
+    if len(classes) > 2 or not (is_sex or sample.is_labelled) or statures.std() < MIN_STATURE_SPREAD:
+        return floor
+    # In these units the difference is the scale of the votes, and the midpoint their offset.
+    votes = 0.5 + np.outer(statures, [1, -1])
+    found = sample.measure(votes, USUAL_SPREAD, SEX_DIFFERENCE * is_sex, DIFFERENCE_DOUBT)
+    if abs(found.scale) < max(MIN_DIFFERENCE, found.scale_doubt):
+        return floor
+    x, y, level = (np.array(floor.plane) * math.exp(found.offset[0])).tolist()
+    doubt = math.hypot(math.sqrt(found.noise) / found.spread, LASTING_DOUBT)
+    return Floor(
+        (x, y, level), floor.bounds, found.spread, found.scale, found.scale_doubt / abs(found.scale), doubt
+    )
+
+
+class Outcome(NamedTuple):
+    calibration: Calibration
+    more_people: int | None  # who would halve the doubt about the threshold; None if no number would
+    floor_problem: str | None = None
+    children: int = 0  # tracks left out as far too short
+
+
+def fit_calibration(
+    model: Model, site: Site, mix: Mapping[str, float] | None = None, is_fixed: bool = False
+) -> Outcome:
+    """Without labels it needs `mix`, the share of each class among the people. A fixed camera also gets a floor."""
+    classifier, examples = classifier_of(model), _example_of_takes(site)
+    floor, problem, is_child = None, None, np.zeros(len(examples), bool)
+    if is_fixed and model.action == "walk":
+        try:
+            floor = find_floor(site)
+            is_child = take_statures(site, floor) < floor.shortest
+        except InputError as error:
+            problem = str(error)
+    # A user who labels a track vouches for it, and among a few people a short adult can pass for a child.
+    is_child &= site.labels is None and len(set(site.people[examples[~is_child]])) >= MIN_PEOPLE
+    known = site.of(examples[~is_child if site.labels is None else site.labels[examples] != UNLABELLED])
+    calibration, sampling = fit_gait(classifier, known, mix)
+    try:
+        floor = floor and fit_stature(floor, known, mix, classifier.classes)
+    except InputError:
+        problem = "too few people of each class show their height"
+    wanted = (calibration.confidence.doubt / 2) ** 2 - LASTING_DOUBT**2
+    more = math.ceil(calibration.people * (sampling**2 / wanted - 1)) if wanted > 0 else None
+    return Outcome(replace(calibration, floor=floor), more, problem, int(is_child.sum()))
+
+
+def with_calibration(model: Model, calibration: Calibration, camera: str | None = None) -> Model:
+    """The model with a calibration for one camera, beside those that it has; or else for every source."""
+    if camera is not None:
+        return replace(model, cameras={**model.cameras, camera: calibration})
+    if model.cameras:
+        raise InputError(
+            f"{model.name} is calibrated camera by camera: pass --camera, or start from its first model"
+        )
+    record = {"from": f"{model.name}@{model.hash}", "people": calibration.people}
+    adjusted = calibration.adjust(classifier_of(model))
+    return replace(model, classifier=adjusted, card={**model.card, "calibration": record})
+
+
+def calibrate(
+    model: Model, site: Site, mix: Mapping[str, float] | None = None, camera: str | None = None
+) -> Model:
+    """`model` adapted to the site, or to the source `camera` alone."""
+    return with_calibration(model, fit_calibration(model, site, mix, camera is not None).calibration, camera)
+
+
+def held_out_gain(model: Model, site: Site, is_fixed: bool = False) -> tuple[float, float] | None:
     """Balanced accuracy before and after, each person scored by a calibration made without them. Only clips in
     which the action was found count. None without labels, or if too few people would be left."""
     if site.labels is None:
         return None
+    classifier = classifier_of(model)
     folds = assign_folds(site.people, site.labels, CHECK_FOLDS, np.random.default_rng(0))
     right, shown = np.zeros((2, len(model.classes))), np.zeros(len(model.classes))
     for fold in np.unique(folds):
         try:
-            adapted = calibrate(model, site.of(np.flatnonzero(folds != fold)))
+            calibration = fit_calibration(
+                model, site.of(np.flatnonzero(folds != fold)), None, is_fixed
+            ).calibration
         except InputError:
             return None
-        for place, judge in enumerate((model, adapted)):
-            examples, _, scored = site.of(np.flatnonzero(folds == fold)).score(classifier_of(judge))
-            labels = site.labels[examples]
-            right[place] += np.bincount(labels, scored.fda.argmax(axis=1) == labels, len(shown))
+        held = site.of(np.flatnonzero((folds == fold) & (site.labels != UNLABELLED)))
+        before, after = (held.score(own)[2].fda for own in (classifier, calibration.adjust(classifier)))
+        if (floor := calibration.floor) and floor.difference:
+            after = calibration.confidence.with_odds(
+                after, [*map(floor.log_odds, take_statures(held, floor))]
+            )
+        labels = site.labels[_example_of_takes(held)]
+        right += [np.bincount(labels, own.argmax(axis=1) == labels, len(shown)) for own in (before, after)]
         shown += np.bincount(labels, minlength=len(shown))
-    before, after = (right / shown).mean(axis=1).tolist()
-    return before, after
+    return float((right[0] / shown).mean()), float((right[1] / shown).mean())

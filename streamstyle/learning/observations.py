@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from streamstyle.classifiers.classifier import Classifier, Scored
 from streamstyle.classifiers.evidence import Evidence, running_evidence
+from streamstyle.classifiers.stature import footings
 from streamstyle.engine.engine import Engine
 from streamstyle.features.circumstances import side_on
 from streamstyle.learning.augmentation import training_view
@@ -71,11 +72,13 @@ def summarise(repetitions: Repetitions, model: Model) -> Any:
         ("seconds", "f4"),
         ("view", "f4"),
         ("steady", "?"),
+        ("footing", "f4", (3,)),
     ]
     rows = np.empty(len(features), [*kinds, ("camera", "f4", (2, 3)), ("residual", "f4", (JOINTS, TERMS, 3))])
     rows["features"], rows["camera"], rows["residual"] = features, fit["camera"], fit["residual"]
     rows["weight"], rows["seconds"] = repetitions["quality"]["weight"], repetitions["stretch"]["seconds"]
     rows["view"], rows["steady"] = side_on(repetitions), repetitions["steady"]
+    rows["footing"] = footings(repetitions)
     return rows
 
 

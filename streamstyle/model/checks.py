@@ -5,8 +5,10 @@ from dataclasses import astuple
 
 import numpy as np
 
+from streamstyle.classifiers.calibration import Calibration
 from streamstyle.classifiers.classifier import MAX_CLASSES, Classifier
 from streamstyle.classifiers.pca import MAX_POINTS
+from streamstyle.classifiers.probability import Confidence
 from streamstyle.classifiers.space import MAX_FEATURES
 from streamstyle.errors import InputError
 from streamstyle.features import FAMILIES
@@ -18,6 +20,7 @@ from streamstyle.reference import TERMS, Reference
 
 # Slower performers must still fit the pose buffer, and faster ones the alignment's longest step.
 SHORTEST_REFERENCE, LONGEST_REFERENCE = 0.6, 5.0
+MIN_SPREAD = 0.01  # of stature
 MAX_VALUE = 1e9  # keeps every product of a model's numbers inside float32
 
 
@@ -40,6 +43,9 @@ def check_model(model: Model) -> None:
         raise InputError(f"{solid[0]} needs a 3D reference; this one is 2D")
     if model.classifier:
         check_classifier(model.classifier, len(model.feature_set.features))
+    for name, calibration in model.cameras.items():
+        check_name(name, "the camera")
+        check_calibration(calibration, model.classifier)
     if model.styles:
         count = len(model.classes)
         shapes = (model.styles.shapes.shape, model.styles.seconds.shape)
@@ -100,6 +106,24 @@ def check_classifier(classifier: Classifier, raw: int) -> None:
         np.linalg.cholesky(fda.precision, upper=True)
     except np.linalg.LinAlgError:
         raise InputError("the precision matrix is not positive definite") from None
-    settings = astuple(classifier.confidence)
+    check_confidence(classifier.confidence, classes)
+
+
+def check_confidence(confidence: Confidence, classes: int) -> None:
+    settings = np.hstack(astuple(confidence))
     require(all(0 <= value < MAX_VALUE for value in settings), "a setting of its confidence is out of range")
-    require(classifier.confidence.floor <= 1, "its least probability is over 1")
+    require(confidence.floor <= 1, "its least probability is over 1")
+    require(len(confidence.mix) in (0, classes), "its mix does not fit the classes")
+
+
+def check_calibration(calibration: Calibration, classifier: Classifier | None) -> None:
+    if classifier is None:
+        raise InputError("it has a calibration but no classifier")
+    shift, floor = np.array(calibration.shift), calibration.floor
+    fits = shift.shape == classifier.fda.mean.shape[1:] and np.all(np.abs(shift) < MAX_VALUE)
+    require(fits, "a camera's shift does not fit the classifier")
+    check_confidence(calibration.confidence, len(classifier.classes))
+    if floor:
+        require(np.all(np.abs(np.hstack(astuple(floor))) < MAX_VALUE), "a camera's floor is out of range")
+        require(floor.spread >= MIN_SPREAD, "a camera's floor is out of range")
+        require(len(classifier.classes) == 2 or not floor.difference, "stature tells only two classes apart")

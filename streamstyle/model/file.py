@@ -18,7 +18,7 @@ import numpy as np
 from streamstyle.errors import InputError
 from streamstyle.model.checks import check_model
 from streamstyle.model.migrations import MIGRATIONS
-from streamstyle.model.model import Model, content_hash
+from streamstyle.model.model import Model, content_hash, join_cameras
 
 FORMAT_VERSION = 2
 MAX_BYTES = 32 << 20  # unpacked; the largest possible model is under 5 MB
@@ -45,9 +45,9 @@ def bundled_names() -> list[str]:
 
 def load_models(names: Iterable[str | Path] = ()) -> list[Model]:
     """The named models, or every bundled `resection` model."""
-    return [
-        load_model(name) for name in list(names) or [n for n in bundled_names() if n.endswith("-resection")]
-    ]
+    return join_cameras(
+        [load_model(name) for name in list(names) or [n for n in bundled_names() if n.endswith("-resection")]]
+    )
 
 
 def load_model(name: str | Path) -> Model:

@@ -3,16 +3,18 @@
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields, is_dataclass
+from dataclasses import dataclass, field, fields, is_dataclass, replace
 from functools import cached_property
 from typing import Any
 
+import msgspec
 import numpy as np
 
+from streamstyle.classifiers.calibration import Calibration
 from streamstyle.classifiers.classifier import Classifier
 from streamstyle.errors import InputError
 from streamstyle.features import FeatureSet
-from streamstyle.limits import MAX_MODELS
+from streamstyle.limits import MAX_MODELS, MAX_NAME_LENGTH
 from streamstyle.measures import MEASURES
 from streamstyle.pose.joints import Floats
 from streamstyle.reference import Reference
@@ -35,6 +37,7 @@ class Model:
     styles: Styles | None = None
     card: dict[str, Any] = field(default_factory=dict)  # the label, data and terms, for people to read
     features: tuple[str, ...] = ()  # keys of FAMILIES; by default the measure's
+    cameras: dict[str, Calibration] = field(default_factory=dict)  # by source
 
     def __post_init__(self) -> None:
         if self.measure not in MEASURES:
@@ -68,7 +71,11 @@ class Model:
                 if isinstance(value, np.ndarray):
                     arrays[prefix + name] = value
                 else:
-                    header[name] = split(value, f"{prefix}{name}.") if is_dataclass(value) else value
+                    header[name] = (
+                        split(value, f"{prefix}{name}.")
+                        if is_dataclass(value)
+                        else msgspec.to_builtins(value)
+                    )
             return header
 
         return split(self, ""), arrays
@@ -83,6 +90,34 @@ def content_hash(header: Mapping[str, Any], arrays: Mapping[str, Floats]) -> str
     for name in sorted(arrays):
         digest.update(arrays[name].astype("<f4").tobytes())
     return digest.hexdigest()[:8]
+
+
+def join_cameras(models: Sequence[Model]) -> list[Model]:
+    """Models that differ only in the cameras that they were calibrated for, made into one."""
+    joined: list[Model] = []
+    for model in models:
+        kind = model.action, model.measure, model.classes
+        alike = [
+            place
+            for place, other in enumerate(joined)
+            if (other.action, other.measure, other.classes) == kind and (other.cameras or model.cameras)
+        ]
+        if not alike:
+            joined.append(model)
+            continue
+        other = joined[alike[0]]
+        if len({replace(each, name="", card={}, cameras={}).hash for each in (model, other)}) > 1:
+            raise InputError(
+                f"{other.name} and {model.name} were not calibrated from the same model: load one"
+            )
+        if twice := [name for name, own in model.cameras.items() if other.cameras.get(name, own) != own]:
+            raise InputError(
+                f"{other.name} and {model.name} both have a calibration for {twice[0]!r}: load one"
+            )
+        if model.cameras.keys() - other.cameras.keys():
+            name = f"{other.name}+{model.name}"[:MAX_NAME_LENGTH]
+            joined[alike[0]] = replace(other, name=name, cameras=other.cameras | model.cameras)
+    return joined
 
 
 def main_classes(models: Sequence[Model]) -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""The `status/` message."""
+"""The `status/` and `sources/` messages."""
 
 import msgspec
 
@@ -41,6 +41,14 @@ class WorkerStatus(msgspec.Struct, frozen=True):
     sources: int = 0
     tracks: int = 0
     busy: float = 0.0
+
+
+class SourceClocks(msgspec.Struct, frozen=True):
+    """Shows which cameras are running, though nobody is in view. Each worker sends its own."""
+
+    v: int
+    t: dict[str, float]  # of each source's newest frame
+    shed: tuple[str, ...]  # the sources that are thinned or set aside
 
 
 class Status(msgspec.Struct, frozen=True):

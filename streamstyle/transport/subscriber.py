@@ -15,8 +15,8 @@ from streamstyle.messages import Detail, Estimate, Frame
 from streamstyle.transport.endpoints import ESTIMATES_ENDPOINT
 from streamstyle.transport.keys import ClientKeys
 from streamstyle.transport.sockets import NO_WAIT, Connection, connect
-from streamstyle.transport.status import Status
-from streamstyle.transport.topics import DETAIL, ESTIMATE, FRAME, STATUS, topic_source
+from streamstyle.transport.status import SourceClocks, Status
+from streamstyle.transport.topics import DETAIL, ESTIMATE, FRAME, SOURCES, STATUS, topic_source
 
 CHECK_INTERVAL = 0.25
 
@@ -28,11 +28,12 @@ class SourceFrame(NamedTuple):
     frame: Frame
 
 
-Message = Estimate | Status | Detail | SourceFrame
+Message = Estimate | Status | Detail | SourceFrame | SourceClocks
 
 _decode_estimate = msgspec.msgpack.Decoder(Estimate).decode
 _decode_status = msgspec.msgpack.Decoder(Status).decode
 _decode_detail = msgspec.msgpack.Decoder(Detail).decode
+_decode_clocks = msgspec.msgpack.Decoder(SourceClocks).decode
 _decode_frame = msgspec.msgpack.Decoder(Frame).decode
 
 
@@ -77,7 +78,8 @@ class Subscriber:
 
     def subscribe(self, topic: str) -> None:
         if not any(
-            kind.startswith(topic.encode()[: len(kind)]) for kind in (ESTIMATE, STATUS, FRAME, DETAIL)
+            kind.startswith(topic.encode()[: len(kind)])
+            for kind in (ESTIMATE, STATUS, FRAME, DETAIL, SOURCES)
         ):
             raise InputError(f"no topic starts with {topic!r}: for one source, ask for 'estimate/<source>/'")
         if topic not in self._topics:
@@ -159,6 +161,8 @@ class Subscriber:
             return SourceFrame(topic_source(FRAME, topic), _decode_frame(body))
         if topic.startswith(DETAIL):
             return _decode_detail(body)
+        if topic == SOURCES:
+            return _decode_clocks(body)
         if topic == STATUS:
             self._note_status(_decode_status(body))
             return self.status

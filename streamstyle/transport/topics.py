@@ -9,6 +9,7 @@ ESTIMATE = b"estimate/"
 STATUS = b"status/"
 FRAME = b"frame/"
 DETAIL = b"detail/"
+SOURCES = b"sources/"
 
 
 def source_topic(prefix: bytes, source: str) -> bytes:

@@ -46,7 +46,7 @@ def test_compose_accepts_its_file():
     )
     program = ("docker", "compose") if plugin else ("docker-compose",)
     services = yaml.safe_load(check(*program, "--file", DEPLOY / "compose.yaml", "config"))["services"]
-    assert set(services) == {"setup", "service", "replay", "monitor"}
+    assert set(services) == {"setup", "service", "replay", "monitor", "counter"}
     assert all(service["read_only"] and service["cap_drop"] == ["ALL"] for service in services.values())
 
 

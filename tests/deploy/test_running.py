@@ -54,8 +54,11 @@ def test_the_compose_files_commands_work_together_under_keys(isolated, stack, co
     text = (
         (nodes.DEPLOY / "compose.yaml").read_text().replace("$$", "$").replace("//service:", "//127.0.0.1:")
     )
-    services = yaml.safe_load(re.sub(r"(?<=[\s'])/(keys|recordings)/", rf"{tmp_path}/\1/", text))["services"]
+    services = yaml.safe_load(re.sub(r"(?<=[\s'])/(keys|recordings|counts)/", rf"{tmp_path}/\1/", text))[
+        "services"
+    ]
     (tmp_path / "recordings").mkdir()
+    (tmp_path / "counts").mkdir()
 
     def start(name, command=None, **streams):
         service = services[name]
@@ -69,10 +72,11 @@ def test_the_compose_files_commands_work_together_under_keys(isolated, stack, co
     assert start("setup").wait(120) == 0
     secrets = {file: file.read_bytes() for file in tmp_path.rglob("*.key_secret")}
     assert start("setup").wait(120) == 0
-    assert len(secrets) == 3 and all(file.read_bytes() == secret for file, secret in secrets.items())
+    assert len(secrets) == 4 and all(file.read_bytes() == secret for file, secret in secrets.items())
     start("service")
     monitor = start("monitor", stdout=subprocess.PIPE)
     start("replay")
+    counter = start("counter", stderr=subprocess.PIPE)
 
     keys = ClientKeys.load(
         tmp_path / "keys/monitor/monitor.key_secret", tmp_path / "keys/monitor/service.key"
@@ -88,3 +92,8 @@ def test_the_compose_files_commands_work_together_under_keys(isolated, stack, co
         assert monitor.stdout.readline().startswith("Monitor: http://127.0.0.1:8555/#token=")
     with urllib.request.urlopen("http://127.0.0.1:8555/", timeout=30) as page:
         assert b"<html" in page.read()
+    with counter.stderr:
+        assert any(line.startswith("Counting.") for line in counter.stderr)
+        counter.terminate()
+        assert counter.wait(60) == 0
+    assert (tmp_path / "counts/counts.csv").read_text().startswith("source,start,end,people")

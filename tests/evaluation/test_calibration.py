@@ -8,11 +8,11 @@ from streamstyle.evaluation.folds import shuffle_labels
 from streamstyle.evaluation.runs import assess
 from streamstyle.learning.calibration import (
     calibrate,
-    estimate_shift,
     held_out_gain,
     mix_shares,
-    site_of_examples,
+    shift_across,
 )
+from streamstyle.learning.sites import site_of_examples
 from streamstyle.model.file import load_model
 from streamstyle.pose.cameras import View, film
 from streamstyle.pose.joints import HEAD, JOINT_NAMES
@@ -46,7 +46,7 @@ def test_a_tilt_is_mended_for_other_people(walking, tilted, mix):
     )
     assert rates(others, walking)["female"] < 0.3
     assert min(rates(others, adapted).values()) >= 0.9
-    assert adapted.classifier.confidence.gain <= walking.classifier.confidence.gain
+    assert not mix or adapted.classifier.confidence.gain <= walking.classifier.confidence.gain
 
 
 @pytest.mark.parametrize("mix", [None, {"female": 0.2}])
@@ -74,13 +74,22 @@ def test_a_shift_that_chance_explains_is_mostly_ignored(walking):
         np.full(30, 1 / 30),
         np.arange(30),
     )
-    assert (
-        np.linalg.norm(estimate_shift(classifier.fda, 0, offsets, weights, people))
-        < np.linalg.norm(weights @ offsets) / 2
+    by_chance, real = (
+        shift_across(classifier.fda, 0, own, weights, people) for own in (offsets, offsets + 0.5)
     )
-    assert estimate_shift(classifier.fda, 0, offsets + 2, weights, people) == pytest.approx(
-        weights @ offsets + 2, abs=0.05
-    )
+    assert np.linalg.norm(by_chance) < np.linalg.norm(weights @ offsets) / 2
+    assert np.median(real) == pytest.approx(0.5, abs=0.05)
+    assert classifier.fda.weights[0, 0] @ real == pytest.approx([0, 0], abs=1e-3)
+
+
+def test_the_doubt_shrinks_by_what_the_people_show_and_no_more(walking, tilted):
+    def doubt(people, mix):
+        return calibrate(
+            walking, site_of_examples(tilted(people), walking, not mix), mix
+        ).classifier.confidence.doubt
+
+    assert 40**-0.5 < doubt(40, None) < doubt(12, None) < doubt(12, EVEN)
+    assert doubt(12, None) > 12**-0.5 * 0.9
 
 
 @pytest.mark.parametrize("name", ["walk-resection", "walk-homology"])

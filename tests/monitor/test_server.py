@@ -72,7 +72,7 @@ def browse(plain, act):
         assert not pump.done()
 
     with Subscriber(plain.endpoint) as subscriber:
-        asyncio.run(run(Consumer(subscriber)))
+        asyncio.run(run(Consumer(subscriber, 60)))
 
 
 async def ask(stream, **request):

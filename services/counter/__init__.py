@@ -1,0 +1,1 @@
+"""`streamstyle count`: where its estimates come from, and where its counts go."""
