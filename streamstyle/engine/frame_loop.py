@@ -18,6 +18,7 @@ from streamstyle.engine.matching import (
     LiveTracks,
     match_by_key,
     match_by_place,
+    split_doubtful,
 )
 from streamstyle.engine.memory import SPARE_REPETITIONS, Outputs, Pool, Source
 from streamstyle.engine.spotting import Progress, Template, align_sample, spot_repetitions
@@ -240,11 +241,12 @@ def advance(
         read_people(frame, values, layout, people)
         if frame.keyed:
             match_by_key(people, live, pool.tracks, frame.t, keys)
-            for place in range(live.count):
-                if live.lost[place]:
-                    close_track(pool, source, live.slots[place], templates, out)
         else:
             match_by_place(people, live, pool.tracks, frame.t, pool.costs)
+        split_doubtful(people, live, pool.tracks, frame.t)
+        for place in range(live.count):
+            if live.lost[place]:
+                close_track(pool, source, live.slots[place], templates, out)
 
         for person in range(people.count):
             place, row, pose = people.partners[person], people.rows[person], people.poses[person]

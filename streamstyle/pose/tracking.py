@@ -18,9 +18,10 @@ MAX_SHIFT_RATE = 1.5  # more for each second unseen, since people change course
 MAX_GROWTH = 1.3  # of apparent size, between two frames
 SAME_SIZE_DISTANCE = 0.03  # a detection this close cannot have grown so much, which saves measuring it
 SETTLING_FRAMES = 4  # a tracker's first poses of a person are often the wrong size
-MAX_SLACK_SECONDS = 0.4  # beyond this the gates stop widening, or a newcomer could inherit a track
+MIN_COMPARED_JOINTS = 8
 LIMB_SECONDS = 0.1  # how long a limb can be expected to keep its velocity
 DRIFT_SECONDS = 0.3  # smoothing of the body's velocity
+COURSE_SECONDS = 1.2
 SIZE_SECONDS = 0.3
 
 
@@ -31,6 +32,7 @@ class Body(Record):
     frames: int
     size: float = field("f4")
     drift: Floats = field("f4", 2)  # the whole body's velocity
+    course: Floats = field("f4", 2)  # the same over a longer time
     known: Floats = field("f4", JOINTS, 2)  # each joint's last position, carried with the body while hidden
     velocity: Floats = field("f4", JOINTS, 2)  # each joint's, less the drift
 
@@ -70,10 +72,13 @@ def start_body(body: Body, pose: Floats, t: float) -> None:
 
 
 @kernel
-def distance_to(body: Body, pose: Floats, t: float) -> float:
-    """The mean distance of the joints from where they are expected, or STRANGER."""
+def distance_to(body: Body, pose: Floats, t: float, most_slack: float) -> float:
+    """The mean distance of the joints from where they are expected, or STRANGER.
+
+    The gates on position and size widen with the time unseen, for at most `most_slack` seconds.
+    """
     elapsed = max(t - body.seen_at, 0.0)
-    slack = min(elapsed, MAX_SLACK_SECONDS)
+    slack = min(elapsed, most_slack)
     count = shift_x = shift_y = total = 0.0
     for joint in range(JOINTS):
         if is_seen(pose, joint) and is_seen(body.known, joint):
@@ -93,6 +98,26 @@ def distance_to(body: Body, pose: Floats, t: float) -> float:
 
 
 @kernel
+def shape_difference(first: Floats, second: Floats) -> float:
+    """The mean distance in pixels between two poses' joints once their centres are put together. It is infinite
+    if they have too few joints in common."""
+    count = shift_x = shift_y = total = 0.0
+    for joint in range(JOINTS):
+        if is_seen(first, joint) and is_seen(second, joint):
+            count += 1
+            shift_x += first[joint, 0] - second[joint, 0]
+            shift_y += first[joint, 1] - second[joint, 1]
+    if count < MIN_COMPARED_JOINTS:
+        return math.inf
+    for joint in range(JOINTS):
+        if is_seen(first, joint) and is_seen(second, joint):
+            dx = first[joint, 0] - second[joint, 0] - shift_x / count
+            dy = first[joint, 1] - second[joint, 1] - shift_y / count
+            total += math.sqrt(dx * dx + dy * dy)
+    return total / count
+
+
+@kernel
 def move_body(body: Body, pose: Floats, t: float) -> None:
     """Move a body to its next pose, and update its velocities and size."""
     elapsed = t - body.seen_at
@@ -102,11 +127,12 @@ def move_body(body: Body, pose: Floats, t: float) -> None:
             count += 1
             shift_x += pose[joint, 0] - body.known[joint, 0]
             shift_y += pose[joint, 1] - body.known[joint, 1]
-    blend = elapsed / (elapsed + DRIFT_SECONDS)
+    blend, course_blend = elapsed / (elapsed + DRIFT_SECONDS), elapsed / (elapsed + COURSE_SECONDS)
     limb_blend = min(elapsed * 2 / LIMB_SECONDS, 1.0)
     for axis in range(2):
         shift = (shift_y if axis else shift_x) / max(count, 1.0)
         body.drift[axis] += blend * (shift / elapsed - body.drift[axis])
+        body.course[axis] += course_blend * (body.drift[axis] - body.course[axis])
         for joint in range(JOINTS):
             step = pose[joint, axis] - body.known[joint, axis]
             if math.isnan(step):

@@ -1,5 +1,6 @@
 import pickle
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -75,6 +76,57 @@ def test_another_person_gets_another_track(ids, change):
     assert [(estimate.track, estimate.label) for estimate in found] == list(
         zip(names, ["female", "male"], strict=True)
     )
+
+
+def after_gap(first, second, gap, speed=0):
+    """The first walk until 5 s, and the second from the end of the gap, both moving at this speed."""
+    first, second = crossing(first, 0, speed), crossing(second, 0, speed)
+    before, after = first.times < 5, second.times > 5 + gap
+    return joined(
+        Clip(first.times[before], first.joints[before]), Clip(second.times[after], second.joints[after])
+    )
+
+
+@pytest.mark.parametrize("ids", [None, ["a"]])
+@pytest.mark.parametrize("gap", [0.5, 1.0, 1.5, 1.9])
+def test_the_next_person_at_a_spot_starts_with_no_evidence(ids, gap):
+    estimates = stream(Engine(), frames_of(after_gap(WOMAN, MAN, gap), ids=ids))
+    woman, man = finals(estimates)
+    his = [estimate for estimate in estimates if estimate.t > 5]
+    assert woman.t < 5 and {estimate.track for estimate in his} == {man.track} != {woman.track}
+    assert his[0].probability is None and "female" not in {estimate.label for estimate in his}
+
+
+@pytest.mark.parametrize("ids", [None, ["a"]])
+@pytest.mark.parametrize("speed", [0, 250])
+@pytest.mark.parametrize("gap", [0.3, 1.0, 1.5])
+def test_the_same_person_keeps_their_track_over_a_gap(ids, gap, speed):
+    (estimate,) = finals(stream(Engine(), frames_of(after_gap(WOMAN, WOMAN, gap, speed), ids=ids)))
+    assert estimate.label == "female"
+
+
+def test_real_people_do_not_inherit_each_others_tracks(data):
+    files = sorted((data / "kinect_gait").glob("*_2.npz"))[:17]
+    clips = [film(read_clip(file), View(60, 10)) for file in files]
+    for index, pair in enumerate(pairwise(clips)):
+        clip = after_gap(*pair, 1.5)
+        last = np.flatnonzero(clip.times < 5)[-1]
+        clip.joints[last + 1 :] += np.nanmean(clip.joints[last] - clip.joints[last + 1], axis=0)
+        estimates = stream(Engine(), frames_of(clip, ids=[1] if index % 2 else None))
+        earned = {estimate.track for estimate in estimates if estimate.probability and estimate.t < 5}
+        assert not any(estimate.track in earned for estimate in estimates if estimate.t > 5)
+
+
+@pytest.mark.parametrize("noise", [0, 6])
+@pytest.mark.parametrize("swapped_at", [146, 150, 152, 154, 999])
+def test_ids_exchanged_where_people_overlap_blend_no_evidence(swapped_at, noise):
+    rng = np.random.default_rng(swapped_at)
+    clips = [crossing(WOMAN, -1000, 200), crossing(MAN, 1000, -200)]
+    clips = [replace(clip, joints=rng.normal(clip.joints, noise)) for clip in clips]
+    frames = together(clips, rng, ids=lambda index, person: (person + (index >= swapped_at)) % 2)
+    leanings = {e.track: e.probability["female"] > 0.5 for e in finals(stream(Engine(), frames))}
+    later = {"0~2": False, "1~2": True} if swapped_at < len(frames) else {}
+    assert leanings == {"0": True, "1": False, **later}
 
 
 def test_ids_exchanged_as_people_pass_split_both_tracks():
