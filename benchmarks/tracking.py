@@ -88,7 +88,7 @@ def trial(engine, first, second, rng):
 
 @click.command(help=__doc__)
 @folder_option("data")
-@click.option("--trials", default=300)
+@click.option("--trials", default=500)
 def main(data, trials):
     engine, rng, columns = Engine("walk-resection"), np.random.default_rng(0), []
     for name in SETS:
