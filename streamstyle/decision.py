@@ -56,8 +56,9 @@ def decide_at(threshold: float) -> float:
 def pooled(answers: Collection[Answer]) -> Answer:
     """The mean of several models' answers, weighted by how much each has to say. They all see one body, so
     agreement between them is not independent and adds no confidence."""
-    if len(answers) == 1:
-        return next(iter(answers))
+    for answer in answers:
+        if answer.is_too_short:
+            return answer
     weights = [1e-9 + sum((share - 1 / len(answer.fda)) ** 2 for share in answer.fda) for answer in answers]
 
     def mean(values: Sequence[float]) -> float:
@@ -95,10 +96,12 @@ class Decision:
         """Take a model's answer after another repetition. None if the evidence is not a number."""
         self._answers[model] = answer
         self._confirmed |= confirms
-        if any(each.is_too_short for each in self._answers.values()):
+        if len(self._answers) > 1:
+            answer = pooled(self._answers.values())
+        if answer.is_too_short:
             self._decided = False
             return Verdict("uncertain", "too_short", None, None, None)
-        fda, pca, trust, threshold, *_ = pooled(self._answers.values())
+        fda, pca, trust, threshold = answer[:4]
         if not math.isfinite(trust + fda[0]):
             return None
         shares = fda if self._confirmed else capped(fda, MAX_UNCONFIRMED)
@@ -106,7 +109,7 @@ class Decision:
             shares, pca = capped(fda, MAX_DISTORTED), capped(pca, MAX_DISTORTED)
         probability = dict(zip(self._classes, shares, strict=True))
         classifiers = {"fda": probability, "pca": dict(zip(self._classes, pca, strict=True))}
-        leader = max(probability, key=probability.__getitem__)
+        leader = self._classes[shares.index(max(shares))]
         self._decided = (
             self._confirmed and trust >= MIN_TRUST and probability[leader] >= self._needed(leader, threshold)
         )

@@ -22,7 +22,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streamstyle.compiled import entry
+from streamstyle.compiled import entry, inline
 from streamstyle.pose.joints import Floats, Integers
 
 VIEWS = np.linspace(0, 1, 4)  # the squared lateral part of the line of sight: 0 is front or back, 1 is side
@@ -35,20 +35,29 @@ EFFECT_ROUNDS = 10  # one is enough where every data set has every class
 REMEMBERED_PATTERNS = 128  # of missing joints
 
 
+@inline
+def _dot(left: Floats, right: Floats) -> np.float32:
+    total = np.float32(0)
+    for index in range(len(left)):
+        total += left[index] * right[index]
+    return total
+
+
 @entry
-def _blend(values: Floats, shares: Floats, axes: Floats, quadratic: bool, out: Floats) -> None:
-    """Add each view's share of its values projected on its axes; or, if `quadratic`, of the quadratic form."""
+def _blend(values: Floats, shares: Floats, axes: Floats, chosen: Integers, out: Floats) -> None:
+    """Add each view's share of a row's values projected on its chosen axes, which are (choices, views, n, D)."""
     for row in range(len(values)):
         for view in range(shares.shape[1]):
-            own, share = values[row, view], shares[row, view]
-            for axis in range(axes.shape[1] if share > 0 else 0):
-                total = np.float32(0)
-                for index in range(len(own)):
-                    total += own[index] * axes[view, axis, index]
-                if quadratic:
-                    out[row, 0] += share * total * own[axis]
-                else:
-                    out[row, axis] += share * total
+            for axis in range(axes.shape[2] if shares[row, view] > 0 else 0):
+                out[row, axis] += shares[row, view] * _dot(values[row, view], axes[chosen[row], view, axis])
+
+
+@entry
+def _quadratic_forms(values: Floats, views: Integers, matrices: Floats, out: Floats) -> None:
+    for row in range(len(values)):
+        own, matrix = values[row, views[row]], matrices[views[row]]
+        for index in range(len(own)):
+            out[row] += own[index] * _dot(own, matrix[index])
 
 
 class Offsets(NamedTuple):
@@ -59,9 +68,11 @@ class Offsets(NamedTuple):
     conventions: Integers
 
     def along(self, axes: Floats) -> Floats:
-        """(rows, n), for (views, n, D) axes. Unlike BLAS, it gives a row the same answer in any batch."""
-        out = np.zeros((len(self.values), axes.shape[1]))
-        _blend(self.values, self.shares, np.ascontiguousarray(axes, np.float32), False, out)
+        """(rows, n), for (views, n, D) axes or each convention's own. Unlike BLAS, it gives a row the same answer
+        in any batch."""
+        out = np.zeros((len(self.values), axes.shape[-2]))
+        axes, chosen = (axes, self.conventions) if axes.ndim == 4 else (axes[None], 0 * self.conventions)
+        _blend(self.values, self.shares, np.ascontiguousarray(axes, np.float32), chosen, out)
         return out
 
 
@@ -81,13 +92,6 @@ class Discriminant:
     def weights(self) -> Floats:
         """Shaped as `class_means`. The difference of two classes' is Fisher's w = S^-1 (m_1 - m_2)."""
         return np.asarray(self.class_means @ self.precision)
-
-    @cached_property
-    def _all_weights(self) -> Floats:
-        """(views, conventions x classes, D)."""
-        return np.ascontiguousarray(
-            self.weights.swapaxes(0, 1).reshape(len(self.precision), -1, self.mean.shape[2])
-        )
 
     @cached_property
     def _biases(self) -> Floats:
@@ -115,9 +119,7 @@ class Discriminant:
 
     def scores(self, offsets: Offsets) -> Floats:
         """(rows, classes): log likelihoods, up to a constant for each row."""
-        conventions, _, classes, _ = self.class_means.shape
-        every = offsets.along(self._all_weights).reshape(len(offsets.values), conventions, classes)
-        return np.asarray(every[np.arange(len(every)), offsets.conventions] + self.biases(offsets))
+        return offsets.along(self.weights) + self.biases(offsets)
 
     def biases(self, offsets: Offsets) -> Floats:
         """(rows, classes). They put the threshold between two classes midway between their means."""
@@ -126,10 +128,10 @@ class Discriminant:
         )
 
     def distances(self, offsets: Offsets) -> Floats:
-        """Squared Mahalanobis distances from the midpoint."""
-        out = np.zeros((len(offsets.values), 1))
-        _blend(offsets.values, offsets.shares, np.ascontiguousarray(self.precision, np.float32), True, out)
-        return out[:, 0]
+        """Squared Mahalanobis distances from the midpoint, at each row's nearest view."""
+        out, precision = np.zeros(len(offsets.values)), np.ascontiguousarray(self.precision, np.float32)
+        _quadratic_forms(offsets.values, offsets.shares.argmax(axis=1), precision, out)
+        return out
 
     def marginal_precision(self, unseen: NDArray[np.bool_]) -> Floats:
         """The precision of the other features alone, with zeros for the unseen ones."""

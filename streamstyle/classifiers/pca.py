@@ -38,12 +38,16 @@ def _count_votes(styles: Floats, points: Floats, classes: Integers, wanted: int,
             for point in range(len(classes)):
                 apart = points[style, point] - styles[row, style]
                 distances[point] += apart * apart
+        farthest = math.inf  # of the nearest so far
         for point in range(len(classes)):
+            if point >= wanted and distances[point] >= farthest:
+                continue
             place = min(point, wanted)
             while place > 0 and distances[nearest[place - 1]] > distances[point]:
                 nearest[place] = nearest[place - 1]
                 place -= 1
             nearest[place] = point
+            farthest = distances[nearest[wanted - 1]] if point >= wanted - 1 else math.inf
         for place in range(wanted):
             votes[row, classes[nearest[place]]] += 1
 

@@ -45,8 +45,8 @@ class Space:
         """Each row's sum of squares before the squashing, which hides how far out a value was."""
         if self.axes is not None:
             return np.zeros(len(features))
-        squares = features * features
-        return np.asarray(np.add.reduce(squares / (1.000001 - squares), axis=1, where=squares <= 1))
+        squares = np.fmax(features * features, 0)  # an unseen feature adds nothing
+        return np.asarray(np.add.reduce(squares / (1.000001 - squares), axis=1))
 
     def errors(self, raw_errors: Floats) -> Floats:
         """Small errors of the raw features, in this space. The squashing's usual slope is a half."""
