@@ -1,26 +1,28 @@
-"""Precision and recall of spotting each action in long streams, on people who are not in the references.
+"""How well each action is spotted: on a data set that its reference has not seen, in long streams, and in video.
 
-Every second person of each data set gives the references, and the gates were set on those people alone.
-The streams join the other people's clips, with standing and other actions between them.
+The gates were set on every second person of each set (on one of utd_mhad's three, and on nobody of cmu).
+Every table is of the other people.
 """
 
 from collections import Counter
-from dataclasses import replace
 
 import click
 import numpy as np
 
 from streamstyle.engine.engine import Engine
-from streamstyle.learning.actions import action_reference
+from streamstyle.formats.manifest import read_manifest
+from streamstyle.learning.actions import ACTIONS, action_reference, adults_clips
 from streamstyle.learning.augmentation import with_noise
-from streamstyle.learning.bundle import REFERENCE_DATA, adults_clips
 from streamstyle.learning.observations import on_engines
 from streamstyle.learning.references import in_body_frame, poses_at
 from streamstyle.measures import MEASURES
+from streamstyle.model.file import load_model
 from streamstyle.model.model import Model
 from streamstyle.pose.cameras import View, film
 from streamstyle.pose.clip import Clip
 from streamstyle.pose.joints import ANKLE
+from streamstyle.pose.sampling import SAMPLE_RATE
+from streamstyle.repetitions.repetition import each
 
 from .datasets import folder_option
 from .tables import print_table
@@ -31,18 +33,45 @@ BLEND_SECONDS = 0.7
 PIECES = 24  # in a stream
 SLACK_SECONDS = 0.5
 OTHER_ACTIONS = ("wave", "bow", "jump")
+SINGLE = [name for name, action in ACTIONS.items() if action.find]
+# Every clip of a set is searched, but for those that show something very like a throw or are of other seats.
+SEARCHED = {
+    "kinder_gator": ".*",
+    "ui_prmd": ".*",
+    "utd_mhad": "(?!other (bowling|baseball_swing|tennis_|pick_up_and_throw|basketball_shot)).*",
+    "cmu": f"{ACTIONS['kick'].sets['cmu']}|{ACTIONS['sit_down'].sets['cmu']}",
+}
+VIDEO_SETS = ("koa_openpose", "koa_mediapipe", "visionmd_2d")
 
 
-def halves(data):
-    """Two of {action: {person: clips}}, with no person in both."""
-    sources = REFERENCE_DATA | dict.fromkeys(OTHER_ACTIONS, ("kinder_gator",))
-    clips = {action: adults_clips(data, names, action) for action, names in sources.items()}
+def unseen(data, name, pattern):
+    """A set's clips that match, by person, for the people on whom no gate was set."""
+    rows = read_manifest(data / name / "manifest.csv")
+    everyone = sorted({row.columns["subject"] for row in rows if row.columns.get("group") != "child"})
+    tuned = {"cmu": [], "utd_mhad": everyone[:1]}.get(name, everyone[::2])
+    people = adults_clips(data, {name: pattern})
+    return {person: clips for person, clips in people.items() if person.partition("/")[2] not in tuned}
+
+
+def models_from(people, measure):
+    """people: {action: {person: clips}}. The walking model is the bundled one."""
+    singles = [Model(action, measure, action_reference(action, people[action])) for action in SINGLE]
+    return [load_model(f"walk-{measure}"), *singles]
+
+
+def clips_with_truth(data, name, views, rng):
+    """Each clip through several cameras, with the (action, start, stop) of whatever happens in it."""
+    labelled = {}
+    for action in SINGLE:
+        for person, clips in unseen(data, name, ACTIONS[action].sets.get(name, "")).items():
+            for clip in clips:
+                events = [(action, event.start, event.stop) for event in ACTIONS[action].find(clip)]
+                labelled.setdefault((person, clip.joints.tobytes()), []).extend(events)
     return [
-        {
-            action: {person: people[person] for person in sorted(people)[half::2]}
-            for action, people in clips.items()
-        }
-        for half in (0, 1)
+        (with_noise(film(clip, View.random(rng)), rng), labelled.get((person, clip.joints.tobytes()), []))
+        for person, clips in unseen(data, name, SEARCHED[name]).items()
+        for clip in clips
+        for _ in range(views)
     ]
 
 
@@ -90,52 +119,93 @@ def filmed_streams(people, count, seed):
 
 
 def count_stream(engine, stream):
-    """A second find in one clip is false, except for walking, where each cycle is one."""
+    """A second find in one performance is false, except for walking, where each cycle is one."""
     clip, truth = stream
-    engine.classify(clip)
-    found, engine.repetitions = engine.repetitions, []
+    engine.push_clip("stream", clip)
+    estimates = engine.close()
     counts, hit = Counter((action, "clips") for action, _, _ in truth), set()
-    for repetition in found:
-        action, middle = engine.models[repetition.model].action, np.mean(repetition.span)
+    for repetition in (one for found in engine.take_repetitions().values() for one in each(found)):
+        action = engine.models[repetition.model].action
+        middle = repetition.origin + (repetition.stretch.first + repetition.stretch.count / 2) / SAMPLE_RATE
         inside = [
             p for p in truth if p[0] == action and p[1] - SLACK_SECONDS <= middle <= p[2] + SLACK_SECONDS
         ]
         counts[action, "finds"] += 1
         counts[action, "true"] += bool(inside and (action == "walk" or inside[0] not in hit))
         hit.update(inside[:1])
+    for action, start, stop in truth:
+        counts[action, "early"] += any(
+            e.action == action and e.phase < 1 and start < e.t < stop for e in estimates
+        )
     return counts + Counter((action, "hit") for action, _, _ in hit)
 
 
-def measure(models, streams):
-    """{action: (clips, precision, recall)}."""
-    counts = sum(
-        on_engines(lambda: Engine(models, 1e-3, keep_repetitions=True), count_stream, streams), Counter()
-    )
-    return {
-        name: (
-            counts[name, "clips"],
-            counts[name, "true"] / max(counts[name, "finds"], 1),
-            counts[name, "hit"] / counts[name, "clips"],
-        )
-        for name in (model.action for model in models)
+def figures(models, streams):
+    """For each action that occurs: performances, precision, recall, and the share reported while under way."""
+    counts = sum(on_engines(lambda: Engine(models, keep_repetitions=True), count_stream, streams), Counter())
+    for name in ACTIONS:
+        if clips := counts[name, "clips"]:
+            precision = counts[name, "true"] / max(counts[name, "finds"], 1)
+            shares = precision, counts[name, "hit"] / clips, counts[name, "early"] / clips
+            yield name, clips, *(f"{share:.2f}" for share in shares)
+
+
+def left_out_rows(data, everyone, views):
+    for name in SEARCHED:
+        clips = clips_with_truth(data, name, views * (1 if name != "cmu" else 4), np.random.default_rng(1))
+        others = {
+            action: {person: own for person, own in people.items() if not person.startswith(f"{name}/")}
+            for action, people in everyone.items()
+        }
+        for measure in MEASURES:
+            yield from ((name, measure, *row) for row in figures(models_from(others, measure), clips))
+
+
+def stream_rows(data, everyone, count):
+    sources = {"walk": "cmu", "sit_down": "ui_prmd", "stand_up": "ui_prmd"}
+    people = {
+        action: unseen(data, sources.get(action, "kinder_gator"), f"{action} .*")
+        for action in (*ACTIONS, *OTHER_ACTIONS)
     }
+    known = {
+        action: {p: own for p, own in everyone[action].items() if p not in people[action]}
+        for action in SINGLE
+    }
+    streams = filmed_streams(people, count, seed=1)
+    for measure in MEASURES:
+        yield from ((measure, *row) for row in figures(models_from(known, measure), streams))
+
+
+def video_rows(data):
+    def strays(engine, clip):
+        """For each track, whether it counted an action other than walking, and whether it ever reported one."""
+        engine.push_clip("video", clip)
+        estimates = engine.close()
+        reported = {estimate.track for estimate in estimates if estimate.action in SINGLE}
+        return [(bool(e.actions.keys() & SINGLE), e.track in reported) for e in estimates if e.final]
+
+    for name in VIDEO_SETS:
+        clips = [clip for own in unseen(data, name, "walk .*").values() for clip in own]
+        tracks = [track for found in on_engines(Engine, strays, clips) for track in found]
+        yield name, len(tracks), *np.sum(tracks, axis=0)
 
 
 @click.command(help=__doc__)
 @folder_option("data")
-@click.option("--streams", default=64)
-def main(data, streams):
-    known, unseen = halves(data)
-    models = [
-        Model(action, "resection", action_reference(action, known[action])) for action in REFERENCE_DATA
-    ]
-    filmed = filmed_streams(unseen, streams, seed=1)
-    rows = []
-    for name in MEASURES:
-        found = measure([replace(model, measure=name) for model in models], filmed)
-        for action, (clips, precision, recall) in found.items():
-            rows.append((name, action, clips, f"{precision:.2f}", f"{recall:.2f}"))
-    print_table(("Measure", "Action", "Clips", "Precision", "Recall"), rows)
+@click.option("--views", default=5, help="Random cameras for each clip.")
+@click.option("--streams", default=32)
+def main(data, views, streams):
+    everyone = {action: adults_clips(data, ACTIONS[action].sets) for action in SINGLE}
+    columns = ("Measure", "Action", "Performances", "Precision", "Recall", "Reported under way")
+    print_table(
+        ("Set", *columns), left_out_rows(data, everyone, views), "Each set left out of the references"
+    )
+    print_table(
+        columns, stream_rows(data, everyone, streams), "Streams of people who are not in the references"
+    )
+    print_table(
+        ("Set", "Tracks", "Counted another action", "Reported one"), video_rows(data), "Walking video"
+    )
 
 
 if __name__ == "__main__":

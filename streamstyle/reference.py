@@ -31,6 +31,13 @@ class Gate:
     max_path_cost: float = 0.45  # of the alignment, as a share of a path through average cells
     # The limits below were added later, and their defaults let everything through.
     ignored: tuple[int, ...] = ()  # joints that people hold as they like: left out of alignment and misfit
+    min_foot_lift: float = (
+        0.0  # in standing lengths, asked for unless the whole action's correlation is clear
+    )
+    max_unrest_before: float = 1e6  # motion just before an action that does not loop, against that inside it
+    max_unrest_after: float = 1e6
+    min_early_correlation: float = 2.0  # of the first half, for the action to be reported while under way
+    guide_weight: float = 0.0  # of the resection cost, added to another measure's if the reference is 3D
     mends_legs: bool = False  # a gait's legs are put in order, where the tracker has exchanged them
     rejects_runs: bool = False
     min_first_detail: float = 0.0  # the correlation in every term, for a cycle that follows no other
@@ -87,6 +94,19 @@ class Reference:
         before = np.floor(position).astype(int)
         share = (position - before)[..., None, None]
         return np.asarray((1 - share) * self.poses[before % count] + share * self.poses[(before + 1) % count])
+
+    def beginning(self, share: float) -> "Reference":
+        """The first part of an action that does not loop, with the gate that this part must pass."""
+        gate = replace(
+            self.gate,
+            shortest=self.gate.shortest * share,
+            min_correlation=self.gate.min_early_correlation,
+            max_unrest_before=self.gate.max_unrest_before / share,
+            max_unrest_after=Gate.max_unrest_after,
+        )
+        return replace(
+            self, poses=self.at(self.phases(len(self.poses)) * share), seconds=self.seconds * share, gate=gate
+        )
 
     def transitions(self, count: int, gap_seconds: float) -> Floats:
         """(count, 2, 13, 2 or 3): each phase's pose, after the one `gap_seconds` earlier."""

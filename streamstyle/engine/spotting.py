@@ -5,6 +5,8 @@ An action that loops is cut whenever the best path has gone once round, from whe
 Any other is cut where its open-begin path is best ended. If that stretch passes the gate it becomes its
 template's *candidate*, and waits a moment. It counts unless a candidate or repetition that is more like its own
 reference covers the same samples: a stride is also a poor kick, and a kick a poor stride.
+
+Its beginning is cut and gated in the same way, so that it can be reported while it is under way.
 """
 
 from collections.abc import Sequence
@@ -15,6 +17,7 @@ import numpy as np
 from streamstyle.alignment import MAX_STEP, PHASES, Alignment, align_row, step_penalties, trace_back
 from streamstyle.compiled import Record, field, inline, kernel, local, local_array, step
 from streamstyle.measures.measure import BoundMeasure, CostRow, Measure, fill_cost_row
+from streamstyle.measures.resection import RESECTION
 from streamstyle.pose.joints import Floats
 from streamstyle.pose.sampling import (
     HISTORY,
@@ -39,6 +42,7 @@ from streamstyle.repetitions.gate import (
 )
 from streamstyle.repetitions.legs import allow_exchange
 from streamstyle.repetitions.repetition import MIN_SAMPLES, Repetition, Stretch
+from streamstyle.repetitions.rest import measure_rest
 
 SETTLE_SAMPLES = 2  # a path's newest cells may still change, so a cycle is cut this far behind
 RETRY_PHASES = PHASES // 4  # after a cycle that fails, the next try is this much later
@@ -49,7 +53,9 @@ WALKER_RUNNING = 1.5  # the running score that it takes to doubt someone who was
 MAX_PACE_CHANGE = 1.25
 STEADY_SAMPLES = 24  # after a steady cycle, for which the person is taken to be still at it
 WAIT_SAMPLES = 8
+EARLY_PHASE = 17  # a little past the middle, where a kick has reached its height
 LONGEST_SINGLE = HISTORY - 2 * WAIT_SAMPLES
+OFFERING, SETTLING, ANTICIPATING = range(3)
 
 
 class Template(Record):
@@ -60,7 +66,10 @@ class Template(Record):
     mirrored: bool
     penalties: Floats = field("f4", MAX_STEP + 1)
     criteria: Criteria
+    early_criteria: Criteria  # of the phases up to EARLY_PHASE
     measure: BoundMeasure
+    guide_weight: float = field("f4")
+    guide: BoundMeasure
 
 
 def make_templates(models: Sequence[tuple[Reference, Measure]]) -> Any:
@@ -70,9 +79,20 @@ def make_templates(models: Sequence[tuple[Reference, Measure]]) -> Any:
     templates, actions = Template.zeros(len(wanted)), [reference.action for reference, _ in models]
     for row, (index, mirrored) in enumerate(wanted):
         reference, measure = models[index]
-        penalties = step_penalties(PHASES / (reference.seconds * SAMPLE_RATE))
-        criteria, bound = make_criteria(reference, measure), measure.bind(reference)
-        templates[row] = index, actions.index(reference.action), mirrored, penalties, criteria, bound
+        template = templates[row]
+        template["model"], template["action"] = index, actions.index(reference.action)
+        template["mirrored"], template["criteria"] = mirrored, make_criteria(reference)
+        template["penalties"] = step_penalties(PHASES / (reference.seconds * SAMPLE_RATE))
+        template["measure"] = measure.bind(reference)
+        if reference.gate.guide_weight and reference.is_3d and measure is not RESECTION:
+            template["guide_weight"], template["guide"] = (
+                reference.gate.guide_weight,
+                RESECTION.bind(reference),
+            )
+        else:
+            template["criteria"]["max_path_cost"] **= measure.path_cost_power
+        template["early_criteria"] = make_criteria(reference.beginning(EARLY_PHASE / (PHASES - 1)))
+        template["early_criteria"]["is_part"] = True
     return templates
 
 
@@ -86,7 +106,7 @@ class Cycle(Record):
 
 
 class Ending(Record):
-    """The cost of the path that ends at the last phase, as a share of a path through average cells."""
+    """The cost of the path that ends at one phase, as a share of a path through average cells."""
 
     cost: float
     previous_cost: float
@@ -107,8 +127,18 @@ class Progress(Record):
     done_until: int  # the sample after its last repetition
     cycle: Cycle
     ending: Ending
+    early_ending: Ending
     candidate: Candidate
     alignment: Alignment
+
+
+class UnderWay(Record):
+    """An action whose beginning has passed its gate."""
+
+    template: int
+    score: float
+    phase: int
+    until: int  # the sample at which it is given up
 
 
 class Spotted(Record):
@@ -118,9 +148,20 @@ class Spotted(Record):
     until: int  # the sample after it
     score: float  # its correlation
     steady_until: int
+    under_way: UnderWay
     off_pace: int  # clear cycles of an impossible length
     is_distorted: bool  # by the aspects of its gait cycles
     aspects: Aspects
+
+
+@kernel
+def add_guide(template: Template, old: Floats, new: Floats, row: CostRow) -> None:
+    """Steady a noisy measure's cost row with the guide's."""
+    transition, guide = local(Transition), local(CostRow)
+    make_transition(old, new, template.mirrored, template.guide.emphasis, transition)
+    fill_cost_row(template.guide, transition, guide)
+    for phase in range(PHASES):
+        row.costs[phase] += template.guide_weight * guide.costs[phase]
 
 
 @step
@@ -135,13 +176,16 @@ def align_sample(buffer: PoseBuffer, templates: Sequence[Template], progresses: 
             mirrored, emphasis = template.mirrored, template.measure.emphasis
             make_transition(old, new, mirrored, emphasis, transition)
         fill_cost_row(template.measure, transition, row)
+        if template.guide_weight:
+            add_guide(template, old, new, row)
         if template.criteria.mends_legs:
             allow_exchange(row.costs)
         align_row(progress.alignment, row.costs, template.penalties, template.criteria.cyclic, sample)
         if template.criteria.cyclic:
             follow_cycle(progress.cycle, progress.alignment.best, sample, template.criteria.mends_legs)
         else:
-            follow_ending(progress.ending, progress.alignment)
+            follow_ending(progress.ending, progress.alignment, PHASES - 1)
+            follow_ending(progress.early_ending, progress.alignment, EARLY_PHASE)
 
 
 @kernel
@@ -154,9 +198,15 @@ def follow_cycle(cycle: Cycle, phase: int, sample: int, either_leg: bool) -> Non
         cycle.moved_at = sample
 
 
+@inline
+def relative_cost(alignment: Alignment, phase: int) -> float:
+    cost: float = alignment.total[phase] / (alignment.chance[phase] + 1e-6)
+    return cost
+
+
 @kernel
-def follow_ending(ending: Ending, alignment: Alignment) -> None:
-    cost = alignment.total[PHASES - 1] / (alignment.chance[PHASES - 1] + 1e-6)
+def follow_ending(ending: Ending, alignment: Alignment, phase: int) -> None:
+    cost = relative_cost(alignment, phase)
     ending.turned, ending.previous_cost = ending.falling and cost >= ending.cost, ending.cost
     ending.falling, ending.cost = cost < ending.cost, cost
 
@@ -188,14 +238,14 @@ def cut_cycle(progress: Progress, sample: int, closing: bool, stretch: Stretch) 
 
 
 @kernel
-def cut_single(alignment: Alignment, last: int, path_cost: float, stretch: Stretch) -> bool:
-    """Write the stretch of the path that reached the last phase at sample `last`, if it began at the first."""
+def cut_single(alignment: Alignment, last: int, phase: int, path_cost: float, stretch: Stretch) -> bool:
+    """Write the stretch of the path that reached this phase at sample `last`, if it began at the first."""
     path = local_array((LONGEST_SINGLE,), np.float64)
-    count = trace_back(alignment.steps, False, last, PHASES - 1, path)
+    count = trace_back(alignment.steps, False, last, phase, path)
     if count < MIN_SAMPLES or path[count - 1] >= MAX_STEP:
         return False
     for index in range(count):
-        stretch.phases[index] = path[count - 1 - index] / (PHASES - 1)
+        stretch.phases[index] = path[count - 1 - index] / phase
     stretch.first, stretch.count, stretch.seconds = last - count + 1, count, count / SAMPLE_RATE
     stretch.path_cost = path_cost
     return True
@@ -210,8 +260,40 @@ def cut_candidate(
     cost = ending.cost if closing else ending.previous_cost
     if not (ending.falling if closing else ending.turned) or cost >= max_cost or last < spotted.steady_until:
         return False
-    whole = cut_single(progress.alignment, last, cost, stretch)
+    whole = cut_single(progress.alignment, last, PHASES - 1, cost, stretch)
     return whole and stretch.first + stretch.count / 2 >= progress.done_until
+
+
+@inline
+def cut_beginning(
+    progress: Progress, spotted: Spotted, early: Criteria, sample: int, stretch: Stretch
+) -> bool:
+    """If a cheap path has just passed EARLY_PHASE, write its stretch."""
+    cost, last = progress.early_ending.previous_cost, sample - 1
+    if not progress.early_ending.turned or cost >= early.max_path_cost or last < spotted.steady_until:
+        return False
+    whole = early.min_correlation <= 1 and cut_single(progress.alignment, last, EARLY_PHASE, cost, stretch)
+    return whole and stretch.first + stretch.count / 2 >= spotted.until
+
+
+@kernel
+def announce(under_way: UnderWay, index: int, beginning: Repetition, sample: int) -> None:
+    """Take a template's action to be under way, unless a likelier one is."""
+    if sample < under_way.until and beginning.quality.correlation <= under_way.score:
+        return
+    if sample >= under_way.until or index != under_way.template:
+        under_way.template, under_way.phase = index, EARLY_PHASE
+    under_way.score = beginning.quality.correlation
+    under_way.until = sample + 2 * beginning.stretch.count + WAIT_SAMPLES
+
+
+@kernel
+def follow_under_way(under_way: UnderWay, alignment: Alignment) -> None:
+    """Advance to whichever phase within a step has the cheapest path."""
+    start = under_way.phase
+    for phase in range(start + 1, min(start + MAX_STEP + 1, PHASES)):
+        if relative_cost(alignment, phase) < relative_cost(alignment, under_way.phase):
+            under_way.phase = phase
 
 
 @inline
@@ -236,6 +318,16 @@ def candidate_wins(
         if rival.score > score and rival.first <= middle and are_rivals(template, templates[other]):
             return False
     return True
+
+
+@inline
+def is_at_rest(buffer: PoseBuffer, criteria: Criteria, repetition: Repetition) -> bool:
+    quality = repetition.quality
+    measure_rest(buffer, repetition.stretch, quality)
+    return (
+        quality.unrest_before <= criteria.max_unrest_before
+        and quality.unrest_after <= criteria.max_unrest_after
+    )
 
 
 @kernel
@@ -317,21 +409,28 @@ def spot_repetitions(
     Returns how many. The row of `found` after them is used as scratch space.
     """
     count, sample = 0, buffer.samples - 1
+    if sample < spotted.under_way.until:
+        follow_under_way(spotted.under_way, progresses[spotted.under_way.template].alignment)
     # Every template offers what is new before any candidate is settled.
-    for settling in (False, True):
+    for stage in (OFFERING, SETTLING, ANTICIPATING):
         for index in range(len(templates)):
             if count == len(found):
                 return count
             template, progress, repetition = templates[index], progresses[index], found[count]
             criteria, candidate, stretch = template.criteria, progress.candidate, repetition.stretch
             if criteria.cyclic:
-                due = not settling and cut_cycle(progress, sample, closing, stretch)
-            elif settling:
+                due = stage == OFFERING and cut_cycle(progress, sample, closing, stretch)
+            elif stage == OFFERING:
+                due = cut_candidate(progress, spotted, criteria.max_path_cost, sample, closing, stretch)
+            elif stage == SETTLING:
                 due = candidate.score > 0 and (closing or sample >= candidate.last + WAIT_SAMPLES)
                 due = due and candidate_wins(index, templates, progresses, spotted)
-                due = due and cut_single(progress.alignment, candidate.last, candidate.path_cost, stretch)
+                due = due and cut_single(
+                    progress.alignment, candidate.last, PHASES - 1, candidate.path_cost, stretch
+                )
             else:
-                due = cut_candidate(progress, spotted, criteria.max_path_cost, sample, closing, stretch)
+                criteria = template.early_criteria
+                due = not closing and cut_beginning(progress, spotted, criteria, sample, stretch)
             if not due:
                 continue
 
@@ -348,12 +447,19 @@ def spot_repetitions(
                 ):
                     outcome = REJECTED
                 finish_cycle(repetition, outcome, criteria, progress, spotted)
-            if outcome == ACCEPTED and (criteria.cyclic or settling):
+            elif stage != OFFERING and not is_at_rest(buffer, criteria, repetition):
+                outcome = REJECTED
+            if outcome != ACCEPTED:
+                continue
+            if stage == ANTICIPATING:
+                announce(spotted.under_way, index, repetition, sample)
+            elif criteria.cyclic or stage == SETTLING:
                 progress.done_until = spotted.until = until
                 spotted.template, spotted.score, count = index, score, count + 1
+                spotted.under_way.until = 0
                 if repetition.steady:
                     spotted.steady_until = until + STEADY_SAMPLES
-            elif outcome == ACCEPTED and score > candidate.score:
+            elif score > candidate.score:
                 candidate.score, candidate.path_cost = score, stretch.path_cost
                 candidate.first, candidate.last = stretch.first, until - 1
     return count

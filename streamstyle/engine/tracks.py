@@ -153,6 +153,10 @@ def describe(
     for edge in range(4):
         report.box[edge] = track.box[edge]
     index, samples = track.spotted.template, track.buffer.samples
+    under_way = track.spotted.under_way
+    if samples <= under_way.until and under_way.until and not final:
+        report.template, report.phase = under_way.template, under_way.phase / (PHASES - 1)
+        return
     if index < 0:
         return
     criteria, progress = templates[index].criteria, progresses[index]

@@ -9,8 +9,7 @@ import numpy as np
 
 from streamstyle.errors import InputError
 from streamstyle.formats.manifest import read_manifest
-from streamstyle.formats.reading import read_clip
-from streamstyle.learning.actions import action_reference
+from streamstyle.learning.actions import ACTIONS, action_reference, adults_clips
 from streamstyle.learning.examples import Example, load_examples
 from streamstyle.learning.fitting import Origins
 from streamstyle.learning.observations import Observations
@@ -18,7 +17,6 @@ from streamstyle.learning.training import best_trainer, fit_model, observe_for_t
 from streamstyle.measures import MEASURES
 from streamstyle.model.file import BUNDLED, DEFAULT_FIRST, save_model
 from streamstyle.model.model import Model
-from streamstyle.pose.clip import Clip
 
 KOA = "Kour, Gupta and Arora, KOA-PD-NM, 2020. CC BY 4.0 as quoted, but its README says research only, not commercial."
 VISIONMD = "github.com/mea-lab/GaitValidation. Public; no licence stated."
@@ -34,14 +32,8 @@ CREDITS = {
     "cmu": "mocap.cs.cmu.edu, funded by NSF EIA-0196217. Free to use, not to resell.",
     "accad": "ACCAD, The Ohio State University. CC BY 3.0.",
     "kinder_gator": "Aloba et al., Eurographics 2018; github.com/hayeesha/Kinder-Gator. Public; no licence stated.",
+    "utd_mhad": "Chen, Jafari and Kehtarnavaz, ICIP 2015. Public, for research.",
     "ui_prmd": "Vakanski et al., Data 3(1):2, 2018. PDDL 1.0.",
-}
-REFERENCE_DATA = {
-    "walk": ("cmu", "accad"),
-    "kick": ("kinder_gator",),
-    "throw": ("kinder_gator",),
-    "sit_down": ("ui_prmd",),
-    "stand_up": ("ui_prmd",),
 }
 # Only where the held-out interval excludes chance.
 TRAINING_DATA = {
@@ -57,15 +49,6 @@ TRAINING_DATA = {
 }
 IMPAIRED = ("KOA", "PD")  # groups whose disease goes with sex, and would be learned in its place
 DOUBTS = np.linspace(0, 5, 101)
-
-
-def adults_clips(data: Path, names: tuple[str, ...], action: str) -> dict[str, list[Clip]]:
-    people: dict[str, list[Clip]] = {}
-    for name in names:
-        for row in read_manifest(data / name / "manifest.csv"):
-            if row.columns["action"] == action and row.columns.get("group") != "child":
-                people.setdefault(f"{name}/{row.columns['subject']}", []).append(read_clip(row.path))
-    return people
 
 
 def healthy_examples(data: Path, names: Sequence[str], action: str = "walk") -> list[Example]:
@@ -101,8 +84,8 @@ def one_site_doubt(model: Model, observations: Observations, examples: Sequence[
 
 
 def build(data: Path, action: str) -> list[Model]:
-    reference = action_reference(action, adults_clips(data, REFERENCE_DATA[action], action))
-    card = {"reference": {name: CREDITS[name] for name in REFERENCE_DATA[action]}}
+    reference = action_reference(action, adults_clips(data, ACTIONS[action].sets))
+    card = {"reference": {name: CREDITS[name] for name in ACTIONS[action].sets}}
     models = [Model(f"{action}-{measure}", measure, reference, card=card) for measure in MEASURES]
     if action not in TRAINING_DATA:
         return models
@@ -117,7 +100,7 @@ def build(data: Path, action: str) -> list[Model]:
 
 
 def main(data: Path) -> None:
-    for action in REFERENCE_DATA:
+    for action in ACTIONS:
         for model in build(data, action):
             save_model(model, BUNDLED / f"{model.name}.model")
             print(f"{model.name}@{model.hash}")

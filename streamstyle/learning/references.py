@@ -1,6 +1,7 @@
 """Reference actions from clips: cut out the repetitions, bring them into step, and average them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -19,6 +20,7 @@ HEADING_SECONDS = 0.5  # smoothing of the way the person faces, so that the trun
 LOOP_OVERLAP_SECONDS = 0.3  # of motion that must recur for a clip to count as more than one cycle
 MAX_LOOP_MISMATCH = 0.3
 LEGS = (KNEE, KNEE + 1, ANKLE, ANKLE + 1)
+GUIDE_WEIGHT = 2.0
 WALKING_GATE = Gate(
     shortest=0.75,
     longest=1.8,
@@ -27,6 +29,7 @@ WALKING_GATE = Gate(
     max_gain=1.6,
     min_clarity=1.4,
     max_misfit=0.4,
+    guide_weight=GUIDE_WEIGHT,
     mends_legs=True,
     rejects_runs=True,
     min_first_detail=0.86,
@@ -140,6 +143,7 @@ def reference_from_clip(clip: Clip, action: str, cyclic: bool) -> Reference:
     clip = without_gaps(clip)
     poses, seconds = one_period(clip) if cyclic else single_motion(clip, clip.times[0], clip.times[-1])
     gate = Gate(seconds / 1.6, seconds * 1.6) if cyclic else Gate(seconds / 2.5, min(seconds * 2.5, 8.0))
+    gate = replace(gate, min_early_correlation=0.85, guide_weight=GUIDE_WEIGHT)
     symmetric = clip.is_3d and action == "walk" and cyclic
     if symmetric:
         poses, gate = (poses + mirror_image(poses, cyclic)) / 2, WALKING_GATE

@@ -12,12 +12,12 @@ import numpy as np
 
 from streamstyle.compiled import Record, field, inline, kernel, local, local_array, step
 from streamstyle.linear import solve_affine
-from streamstyle.measures.measure import BoundMeasure, CostRow, Measure, fill_cost_row
+from streamstyle.measures.measure import BoundMeasure, CostRow, fill_cost_row
 from streamstyle.pose.joints import JOINTS, Floats
 from streamstyle.pose.sampling import TRANSITION_SAMPLES, Transition, make_transition
 from streamstyle.reference import TERMS, Reference
 from streamstyle.repetitions.aspect import measure_aspect, widen
-from streamstyle.repetitions.legs import order_legs
+from streamstyle.repetitions.legs import foot_lift, order_legs
 from streamstyle.repetitions.paths import Paths, fit_paths
 from streamstyle.repetitions.repetition import COLUMNS, PHASE_STRIDE, Fit, Quality, Repetition, matched_sample
 from streamstyle.repetitions.running import running_score
@@ -43,6 +43,7 @@ class Criteria(Record):
     cyclic: bool
     is_3d: bool
     is_gait: bool  # it loops, and is its own mirror image
+    is_part: bool  # only the beginning of an action
     shortest: float
     longest: float
     min_correlation: float
@@ -51,6 +52,9 @@ class Criteria(Record):
     min_clarity: float
     max_misfit: float
     max_path_cost: float
+    min_foot_lift: float
+    max_unrest_before: float
+    max_unrest_after: float
     mends_legs: bool
     rejects_runs: bool
     min_first_detail: float
@@ -61,16 +65,15 @@ class Criteria(Record):
     telling: Floats = field("f8", JOINTS, TERMS)  # 1 for the coefficients that show the action
 
 
-def make_criteria(reference: Reference, measure: Measure) -> Any:
+def make_criteria(reference: Reference) -> Any:
     """One Criteria record."""
     criteria, gate = Criteria.zeros(1)[0], reference.gate
     criteria["cyclic"], criteria["is_3d"] = reference.cyclic, reference.is_3d
     criteria["is_gait"] = reference.cyclic and reference.symmetric
-    for name in asdict(gate).keys() - {"joints", "ignored"}:
+    for name in asdict(gate).keys() - {"joints", "ignored", "guide_weight", "min_early_correlation"}:
         criteria[name] = getattr(gate, name)
     criteria["used"] = reference.used
     criteria["mends_legs"] &= criteria["is_gait"] and reference.is_3d
-    criteria["max_path_cost"] **= measure.path_cost_power
     if reference.is_3d:
         criteria["shape"] = reference.coefficients
         # A gait is told by its first harmonic; its second is small and noisy.
@@ -178,7 +181,9 @@ def examine_in_3d(repetition: Repetition, criteria: Criteria) -> int:
     centre_on_anchors(paths.coefficients, weights, paths.coefficients)
     alike = fit_view(paths, weights, criteria, repetition)
     if not criteria.is_gait:
-        return ACCEPTED if alike else REJECTED
+        quality.foot_lift = foot_lift(poses, fit.camera, fit.scale)
+        clear = quality.correlation >= CLEAR_CORRELATION and not criteria.is_part
+        return ACCEPTED if alike and (clear or quality.foot_lift >= criteria.min_foot_lift) else REJECTED
 
     moments, affine = local_array((3, 5), np.float64), local_array((2, 3), np.float64)
     add_anchors(paths.coefficients, fit.reference, weights, 1.0, moments)

@@ -1,4 +1,4 @@
-"""Legs that a tracker has exchanged during a gait cycle.
+"""The gap between the legs: which one leads in a gait cycle, and how high a foot is lifted.
 
 From the side, trackers often call the leg in front "left" on both steps, and change their minds as the legs
 cross, where no jump betrays it. The distance between the legs is right all the same. So alignment accepts a
@@ -16,6 +16,7 @@ from streamstyle.pose.sampling import HISTORY
 
 EXCHANGE_COST = 0.3  # the share of its extra cost that a phase keeps, where the opposite phase fits better
 MIN_LEAD = 0.25  # of the longest step; legs closer than this are left as they are
+STEP_LENGTH = 0.45  # in standing lengths
 MAX_WIDTH = 0.55  # of the longest step: wider shoulders mean a view in which legs are not mistaken
 MOSTLY = 0.4  # more samples against the alignment than for it, as a share of all
 MIN_RHYTHM = 0.6  # the correlation between the legs' distance and the reference's
@@ -110,3 +111,14 @@ def order_legs(poses: Floats, phases: Floats, shape: Floats) -> float:
                     pose = poses[sample]
                     pose[left, axis], pose[left + 1, axis] = pose[left + 1, axis], pose[left, axis]
     return exchanged / count
+
+
+@kernel
+def foot_lift(poses: Floats, camera: Floats, scale: float) -> float:
+    """The most that one ankle is above the other, in standing lengths, beyond what a step shows to a high camera."""
+    height = math.hypot(camera[0, 1], camera[1, 1])
+    x, y, most = camera[0, 1] / height, camera[1, 1] / height, 0.0
+    for sample in range(len(poses)):
+        above = abs(x * gap(poses[sample], ANKLE, 0) + y * gap(poses[sample], ANKLE, 1))
+        most = above if above > most else most
+    return max(most / scale - STEP_LENGTH * abs(float(x * camera[0, 2] + y * camera[1, 2])), 0.0)

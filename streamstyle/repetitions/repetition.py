@@ -48,6 +48,9 @@ class Quality(Record):
     clarity: float
     misfit: float
     weight: float  # as evidence
+    foot_lift: float
+    unrest_before: float
+    unrest_after: float
     detail: float  # the correlation in every term of the motion, which for a gait adds the second harmonic
     running: float  # above 0 if a gait is a run
     aspect: float  # of a gait's image: its scale across the body over that along it
