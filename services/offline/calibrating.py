@@ -112,7 +112,7 @@ def describe(model: Model, site: Site, outcome: Outcome, camera: str | None) -> 
     if outcome.more_people:
         yield f"About {outcome.more_people} more people would halve that doubt."
     else:
-        yield "More people would help little: a site changes by about this much from day to day."
+        yield "No number of people would halve it: some doubt is kept, since a site changes from day to day."
     if outcome.floor_problem:
         yield f"Problem: stature is left out, since {outcome.floor_problem}."
     elif floor and floor.difference:

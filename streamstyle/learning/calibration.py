@@ -34,7 +34,7 @@ MIN_PEOPLE = 10  # the mean of fewer is about as far off as a new site's thresho
 MIN_CLASS_PEOPLE = 3
 MIN_VIEW_SHARE = 0.15
 CHECK_FOLDS = 10
-LASTING_DOUBT = 0.1  # over the spread: clothes, light and visitors change after any calibration
+LASTING_DOUBT = 0.15  # over the spread: some people pass many times, and clothes and light change afterwards
 SPREAD_PEOPLE = 10  # what the earlier figure for a spread is worth
 # A site stretches or shrinks everybody's scores. This is the doubt about the separation once that is known.
 STRETCHED_DOUBT = 0.22
