@@ -29,8 +29,8 @@ services:
         done
         test -e /recordings/walkers.rec || python -c "
         from pathlib import Path
-        from streamstyle.services.demo import scenes, terminal
-        scenes.write_scenes(Path('/recordings/walkers.rec'), terminal.SCENES, 20)"
+        from streamstyle.services.demo import TERMINAL_SCENES, write_scenes
+        write_scenes(Path('/recordings/walkers.rec'), TERMINAL_SCENES, 20)"
     volumes:
       - service-keys:/keys/service
       - replay-keys:/keys/replay

@@ -21,6 +21,7 @@ from streamstyle.pose.cameras import View
 from ..console.progress import track
 
 FILE_HEADING = re.compile(rb"(?im)(^|[,;\t|])[^\w\n]*file[\" ]*([,;\t|]|\r?$)")
+WORTH_MORE = 0.9  # of the doubt
 LARGE_LOSS = 0.7  # of confidence
 
 Sites = dict[str | None, Site]  # by camera; None is for every source
@@ -109,10 +110,10 @@ def describe(model: Model, site: Site, outcome: Outcome, camera: str | None) -> 
         f"The doubt about the threshold is {after.doubt:.2f} of a class's deviation, and was {before.doubt:.2f}. That"
         f" leaves a share within {points(after, 0.0)} points either way, against {points(before, math.nan)} before."
     )
-    if outcome.more_people:
-        yield f"About {outcome.more_people} more people would halve that doubt."
+    if outcome.later_doubt < WORTH_MORE * after.doubt:
+        yield f"About {outcome.more_people} more people would bring that doubt to {outcome.later_doubt:.2f}."
     else:
-        yield "No number of people would halve it: some doubt is kept, since a site changes from day to day."
+        yield "More people would help little: the doubt that is left is for changes from day to day."
     if outcome.floor_problem:
         yield f"Problem: stature is left out, since {outcome.floor_problem}."
     elif floor and floor.difference:

@@ -287,7 +287,8 @@ def fit_stature(floor: Floor, site: Site, mix: Mapping[str, float] | None, class
 
 class Outcome(NamedTuple):
     calibration: Calibration
-    more_people: int | None  # who would halve the doubt about the threshold; None if no number would
+    more_people: int  # who would halve the part of the doubt about the threshold that people can lessen
+    later_doubt: float  # what it would then be
     floor_problem: str | None = None
     children: int = 0  # tracks left out as far too short
 
@@ -312,9 +313,10 @@ def fit_calibration(
         floor = floor and fit_stature(floor, known, mix, classifier.classes)
     except InputError:
         problem = "too few people of each class show their height"
-    wanted = (calibration.confidence.doubt / 2) ** 2 - LASTING_DOUBT**2
-    more = math.ceil(calibration.people * (sampling**2 / wanted - 1)) if wanted > 0 else None
-    return Outcome(replace(calibration, floor=floor), more, problem, int(is_child.sum()))
+    reducible = max(calibration.confidence.doubt**2 - LASTING_DOUBT**2, 1e-9)
+    more = math.ceil(3 * calibration.people * sampling**2 / reducible)
+    later_doubt = math.sqrt(reducible / 4 + LASTING_DOUBT**2)
+    return Outcome(replace(calibration, floor=floor), more, later_doubt, problem, int(is_child.sum()))
 
 
 def with_calibration(model: Model, calibration: Calibration, camera: str | None = None) -> Model:

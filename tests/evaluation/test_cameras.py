@@ -205,7 +205,7 @@ def test_from_a_labelled_table_to_a_narrower_count(run, tmp_path):
     table.write_text("\n".join(";".join([*row, label]) for row, label in zip(rows, labels, strict=True)))
     said = run("calibrate", monday, "--labels", table, "--camera", "door", "--out", model).stdout
     assert all(
-        words in said for words in ("20 people", "more people would halve", "Stature joins", "held out")
+        words in said for words in ("20 people", "more people would bring", "Stature joins", "held out")
     )
 
     for flags in ([], ["--camera", "door"]):
