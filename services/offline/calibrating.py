@@ -72,7 +72,7 @@ def sites_of_files(
     notes = []
     if labels and labels.count > len(known):
         notes.append(
-            f"{labels.count - len(known)} labelled tracks are not in these files, or show no {model.action}."
+            f"Labelled tracks that are not in these files or show no {model.action}: {labels.count - len(known)}."
         )
     by_source, enough = _by_source(walks), _by_source(known)
     groups: dict[str | None, list[Walk]] = {camera: walks}
@@ -124,7 +124,7 @@ def describe(model: Model, site: Site, outcome: Outcome, camera: str | None) -> 
     elif floor:
         yield "The floor is learned, but stature does not tell these classes apart, so it only shows who is a child."
     if outcome.children:
-        yield f"{outcome.children} tracks were left out as far shorter than the rest."
+        yield f"Tracks left out as far shorter than the rest: {outcome.children}."
     if rates := held_out_gain(model, site, camera is not None):
         yield f"Balanced accuracy on people held out in turn: {rates[0]:.2f} before, {rates[1]:.2f} after."
     if calibration.confidence.gain < LARGE_LOSS * classifier.confidence.gain:
