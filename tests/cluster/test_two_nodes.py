@@ -10,6 +10,7 @@ import tempfile
 import urllib.request
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import cache
 from itertools import count
 from pathlib import Path
 from types import SimpleNamespace
@@ -48,8 +49,16 @@ def by_track(estimates):
     return unique
 
 
+@cache
+def saved_model():
+    """The site's model. Saving one in a newer format changes its hash."""
+    with tempfile.TemporaryDirectory() as folder:
+        save_model(load_model("walk-resection"), f"{folder}/site.model")
+        return load_model(f"{folder}/site.model")
+
+
 def alone(source, clip):
-    engine = Engine(["walk-resection"])
+    engine = Engine(saved_model())
     for t, joints in zip(clip.times, clip.joints, strict=True):
         engine.push(source, Frame.of(t, joints, wire.NAMES))
     engine.push(source, END)
@@ -298,7 +307,7 @@ def test_sigterm_publishes_final_estimates_and_the_recording_replays_them_all(si
     wire.eventually(lambda: not any(map(nodes.is_running, pids)))
 
     site.witness.status(lambda status: status["frames"]["taken"] == taken and status["tracks"] == 0)
-    engine, frames = Engine(["walk-resection"]), list(read_recording(site.recording))
+    engine, frames = Engine(saved_model()), list(read_recording(site.recording))
     for source, frame in frames:
         engine.push(source, frame)
     assert sum(frame.joints is not None for _, frame in frames) == taken

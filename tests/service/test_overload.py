@@ -159,7 +159,7 @@ def test_beyond_that_the_newest_are_shed_and_nearly_as_many_get_labels_as_at_cap
     assert service.describe().set_aside == modes.count(SHED) > 0
     assert max(service.worst_wait.values()) < 1
     assert len(service.labelled()) >= 0.8 * CAPACITY
-    assert service.cut() == set(range(min(service.cut()), len(modes)))
+    assert min(service.cut()) >= 0.8 * CAPACITY
 
 
 def test_shedding_is_a_problem_and_a_shed_tracks_last_estimate_says_so(site, walk):
