@@ -1,7 +1,8 @@
 """How well each action is spotted: on a data set that its reference has not seen, in long streams, and in video.
 
-The gates were set on every second person of each set (on one of utd_mhad's three, and on nobody of cmu).
-Every table is of the other people.
+The gates' limits were searched on every second person of each set (on one of utd_mhad's three, and on nobody of
+cmu), and the tables are of the other people. But the rules and limits were revised once more with everybody in
+view, so the figures are optimistic.
 """
 
 from collections import Counter
@@ -45,7 +46,7 @@ VIDEO_SETS = ("koa_openpose", "koa_mediapipe", "visionmd_2d")
 
 
 def unseen(data, name, pattern):
-    """A set's clips that match, by person, for the people on whom no gate was set."""
+    """A set's clips that match, by person, for the people who were kept out of the search."""
     rows = read_manifest(data / name / "manifest.csv")
     everyone = sorted({row.columns["subject"] for row in rows if row.columns.get("group") != "child"})
     tuned = {"cmu": [], "utd_mhad": everyone[:1]}.get(name, everyone[::2])

@@ -323,7 +323,7 @@ def candidate_wins(
 @inline
 def is_at_rest(buffer: PoseBuffer, criteria: Criteria, repetition: Repetition) -> bool:
     quality = repetition.quality
-    measure_rest(buffer, repetition.stretch, quality)
+    measure_rest(buffer, repetition.stretch, criteria.changes_posture, quality)
     return (
         quality.unrest_before <= criteria.max_unrest_before
         and quality.unrest_after <= criteria.max_unrest_after

@@ -26,12 +26,13 @@ from streamstyle.learning.references import (
     single_motion,
 )
 from streamstyle.pose.clip import Clip
-from streamstyle.pose.joints import ANKLE, ELBOW, HIP, SHOULDER, WRIST, Floats
+from streamstyle.pose.joints import ANKLE, ELBOW, HEAD, HIP, SHOULDER, WRIST, Floats
 from streamstyle.reference import Gate, Reference
 
 People = Mapping[str, Sequence[Clip]]
 TRUNK = (SHOULDER, SHOULDER + 1, HIP, HIP + 1)
 ARMS = (ELBOW, ELBOW + 1, WRIST, WRIST + 1)
+THROWING_ARM = (SHOULDER, SHOULDER + 1, ELBOW + 1, WRIST + 1)
 UP, FORWARD = 1, 2
 SMOOTHING_SECONDS = 0.06
 SEAT_MARGIN_SECONDS = 0.3
@@ -111,17 +112,24 @@ KICK_GATE = replace(
     max_unrest_after=0.55,
 )
 THROW_GATE = replace(
-    COMMON_GATE, min_correlation=0.6, min_gain=0.6, max_path_cost=0.25, min_early_correlation=0.7
+    COMMON_GATE,
+    joints=THROWING_ARM,
+    min_correlation=0.52,
+    min_gain=0.62,
+    max_path_cost=0.21,
+    min_early_correlation=0.8,
 )
 SEAT_GATE = replace(
     COMMON_GATE,
     longest=4.0,
     joints=TRUNK + LEGS,
-    ignored=ARMS,
-    min_correlation=0.75,
+    ignored=(HEAD, *ARMS),
+    min_correlation=0.7,
     max_gain=2.0,
-    min_clarity=3.0,
-    max_misfit=0.4,
+    min_clarity=3.3,
+    max_misfit=0.35,
+    max_unrest_before=0.3,
+    max_unrest_after=0.2,
 )
 ACTIONS = {
     "walk": Action({"cmu": "walk .*", "accad": "walk .*"}, WALKING_GATE, symmetric=True),
@@ -137,13 +145,13 @@ ACTIONS = {
     ),
     "sit_down": Action(
         {"ui_prmd": "sit_down .*", "utd_mhad": "sit_down .*", "cmu": STOOL},
-        replace(SEAT_GATE, max_unrest_after=0.5),
+        SEAT_GATE,
         partial(seat_changes, rising=False),
         symmetric=True,
     ),
     "stand_up": Action(
         {"ui_prmd": "stand_up .*", "utd_mhad": "stand_up .*", "cmu": STOOL},
-        replace(SEAT_GATE, max_unrest_before=0.5),
+        SEAT_GATE,
         partial(seat_changes, rising=True),
         symmetric=True,
     ),

@@ -44,6 +44,7 @@ class Criteria(Record):
     is_3d: bool
     is_gait: bool  # it loops, and is its own mirror image
     is_part: bool  # only the beginning of an action
+    changes_posture: bool  # it ends about as far from its first pose as it ever gets
     shortest: float
     longest: float
     min_correlation: float
@@ -72,6 +73,8 @@ def make_criteria(reference: Reference) -> Any:
     criteria["is_gait"] = reference.cyclic and reference.symmetric
     for name in asdict(gate).keys() - {"joints", "ignored", "guide_weight", "min_early_correlation"}:
         criteria[name] = getattr(gate, name)
+    distances = np.linalg.norm(reference.poses - reference.poses[0], axis=(1, 2))
+    criteria["changes_posture"] = distances[-1] > 0.9 * distances.max()
     criteria["used"] = reference.used
     criteria["mends_legs"] &= criteria["is_gait"] and reference.is_3d
     if reference.is_3d:

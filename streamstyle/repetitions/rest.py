@@ -2,6 +2,7 @@
 
 Half of a squat is much like sitting down, and one stride like a kick. What tells them apart is that the motion
 goes on. So the motion of trunk and legs just outside the stretch is compared with their motion inside it.
+After a change of posture, people shift and settle, so there only motion that undoes the change counts.
 """
 
 import math
@@ -46,11 +47,25 @@ def change_outside(buffer: PoseBuffer, edge: int, direction: int, available: int
 
 
 @kernel
-def measure_rest(buffer: PoseBuffer, stretch: Stretch, quality: Quality) -> None:
+def rebound(buffer: PoseBuffer, edge: int, other_edge: int, direction: int, available: int) -> float:
+    """The share of the way back to the other edge's pose that the samples beyond one edge go."""
+    other = buffer.history[other_edge % HISTORY]
+    nearest = whole = pose_change(other, buffer.history[edge % HISTORY])
+    for away in range(1, min(available, REST_SAMPLES) + 1):
+        change = pose_change(other, buffer.history[(edge + direction * away) % HISTORY])
+        nearest = min(nearest, change) if change else nearest  # 0 if the sample is missing
+    return 1 - nearest / (whole + 1e-9)
+
+
+@kernel
+def measure_rest(buffer: PoseBuffer, stretch: Stretch, changes_posture: bool, quality: Quality) -> None:
     """Fill the quality's `unrest_before` and `unrest_after`."""
     first, last = stretch.first, stretch.first + stretch.count - 1
-    inside = largest_change(buffer, first, 1, stretch.count - 1) + 1e-9
-    quality.unrest_before = (
-        change_outside(buffer, first, -1, first - max(buffer.samples - HISTORY, 0)) / inside
-    )
-    quality.unrest_after = change_outside(buffer, last, 1, buffer.samples - 1 - last) / inside
+    before, after = first - max(buffer.samples - HISTORY, 0), buffer.samples - 1 - last
+    if changes_posture:
+        quality.unrest_before = rebound(buffer, first, last, -1, before)
+        quality.unrest_after = rebound(buffer, last, first, 1, after)
+    else:
+        inside = largest_change(buffer, first, 1, stretch.count - 1) + 1e-9
+        quality.unrest_before = change_outside(buffer, first, -1, before) / inside
+        quality.unrest_after = change_outside(buffer, last, 1, after) / inside

@@ -91,3 +91,13 @@ def test_a_pose_with_nothing_in_it_favours_no_phase(target):
     resection, homology, _ = compiled(target)
     assert np.ptp(resection) < 1e-3
     assert not homology.any()
+
+
+@pytest.mark.parametrize("measure", [RESECTION, HOMOLOGY])
+def test_an_ignored_joint_costs_what_a_missing_one_does(measure):
+    reference = bundled("walk-resection").reference
+    poses = np.random.default_rng(0).uniform(100, 400, (6, 13, 2))
+    ignoring = replace(reference, gate=replace(reference.gate, ignored=(3, 5)))
+    missing = np.where(np.isin(np.arange(13), (3, 5))[:, None], np.nan, poses)
+    expected = cost_matrix(measure.bind(reference), missing)
+    assert cost_matrix(measure.bind(ignoring), poses) == pytest.approx(expected, abs=2e-3)
