@@ -98,9 +98,8 @@ class _Track:
         speed = math.hypot(*self.velocity) / self.height
         self.usual_speed += (speed - self.usual_speed) * elapsed / (elapsed + SPEED_SECONDS)
         side = old.side + (new.side - old.side) * elapsed / (elapsed + SIDE_SECONDS)
-        angle = old.angle + math.remainder(new.angle - old.angle, math.tau) * elapsed / (
-            elapsed + ANGLE_SECONDS
-        )
+        turn = math.remainder(new.angle - old.angle, math.tau)
+        angle = old.angle + turn * elapsed / (elapsed + ANGLE_SECONDS)
         steps = np.linalg.norm((pose.joints - self.pose.joints)[self._body, :2], axis=1)
         self.is_still = bool(np.median(steps) < STILL_SPEED * self.height * elapsed)
         self.pose, self.region = pose, Region(new.x, new.y, side, angle)
@@ -213,13 +212,11 @@ class Tracker:
         claims = found | resting
         for first, second in combinations(list(claims), 2):
             if first in claims and second in claims and self._is_same_body(claims[first], claims[second]):
-                del claims[
-                    max(
-                        first,
-                        second,
-                        key=lambda track: (not track.is_confirmed, track.surprise(claims[track], t)),
-                    )
-                ]
+                doubt = {
+                    track: (not track.is_confirmed, track.surprise(claims[track], t))
+                    for track in (first, second)
+                }
+                del claims[first if doubt[first] >= doubt[second] else second]
         places = {track: track.expected(t) for track in self._tracks if track.is_confirmed}
         for track in self._tracks:
             if track in results:

@@ -142,6 +142,15 @@ def test_a_slow_tracker_does_not_fall_behind_and_its_losses_are_counted(serve_mj
     assert np.median(gaps[-4:]) > 0.25 and shots[-1].number > 15
 
 
+def test_a_window_closed_while_the_stream_is_down_ends_the_camera(serve_mjpeg):
+    bursts = iter([[grey(0)] * 9])
+    with live.LiveCamera(f"http://{serve_mjpeg(lambda: next(bursts, []), 25)}/", "hall") as camera:
+        shots = iter(camera)
+        next(shots)
+        camera.is_wanted = lambda: False
+        assert len(list(shots)) < 9
+
+
 def test_a_low_rate_is_told_once_with_its_cause_and_so_is_recovery(caplog):
     report, now, number = live.RateReport("hall"), 0.0, 0
     with caplog.at_level(logging.WARNING):
