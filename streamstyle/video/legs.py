@@ -3,7 +3,7 @@
 Seen from the side, the gap from the right leg to the left swings like a cosine. A model that calls the same leg
 the front one at every step turns that into the cosine's absolute value, and the walk into a limp that matches no
 reference. The gap's size is right either way. So a cosine is fitted to the size over a few steps, and the legs are
-exchanged wherever the gap's sign is not the cosine's. Anything but regular steps seen from the side is left alone.
+exchanged wherever the gap's sign is not the cosine's. Front views and irregular motion are left alone.
 """
 
 import numpy as np
