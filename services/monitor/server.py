@@ -10,7 +10,6 @@ import msgspec
 from aiohttp import WSMsgType, web
 from aiohttp.typedefs import Handler
 
-from streamstyle.decision import decide_at
 from streamstyle.errors import InputError
 from streamstyle.messages import Detail, Estimate
 from streamstyle.pose.joints import BONES
@@ -36,6 +35,7 @@ UPDATE_SECONDS = 1 / 30
 PAGE_TIMEOUT = 10.0  # with a page that neither asks nor reads; it reconnects when it wakes
 TICK_SECONDS = 0.015
 UNWATCHED_TICK_SECONDS = 0.2
+EXPIRY_SECONDS = 0.5
 SILENT_SECONDS = 3.0  # three statuses
 HIDDEN_SECONDS = 2.0  # a page that has not asked for this long is hidden or stalled
 
@@ -49,19 +49,22 @@ class Consumer:
         self.state, self.counts = ServiceState(), CountHistory(every)
         self.viewers: set[Viewer] = set()
         self._subscriber = subscriber
-        self._heard = monotonic()
+        self._heard = self._expired = monotonic()
         self._watching: set[Viewer] = set()
         self._topics: set[str] = set()
 
     @property
     def silence(self) -> str:
-        return "" if self.state.status else self._subscriber.silence()
+        return "" if self.state.health.status else self._subscriber.silence()
 
     async def run(self) -> None:
         """Take messages until cancelled. Raises InputError if the service refuses our keys."""
         while True:
             self._update_subscriptions()
             self.counts.tick()
+            if (now := monotonic()) >= self._expired + EXPIRY_SECONDS:
+                self._expired = now
+                self.state.expire(now)
             if self._drain():
                 await asyncio.sleep(TICK_SECONDS if self._watching else UNWATCHED_TICK_SECONDS)
             else:
@@ -74,7 +77,7 @@ class Consumer:
             message = self._subscriber.receive(0)
             if message is None:
                 if now - self._heard > SILENT_SECONDS:
-                    self.state.clear()
+                    self.state.lose_service(now - self._heard)
                 return True
             self._heard = now
             self._take(message, now)
@@ -83,21 +86,18 @@ class Consumer:
     def _take(self, message: Message, now: float) -> None:
         self.counts.take(message, self._subscriber.missed)
         if isinstance(message, Estimate):
-            track = self.state.take_estimate(message, now)
-            if track and message.final:
-                for viewer in self._watching:
-                    viewer.note_closed(track)
+            self.state.take_estimate(message, now)
         elif isinstance(message, Status):
             self.state.take_status(message, now)
         elif isinstance(message, Detail):
             self.state.take_detail(message)
         elif isinstance(message, SourceFrame):
             self.state.take_frame(message.source, message.frame, now)
+        else:
+            self.state.take_clocks(message, now)
 
     def _update_subscriptions(self) -> None:
         watching = {viewer for viewer in self.viewers if monotonic() - viewer.asked < HIDDEN_SECONDS}
-        for viewer in self._watching - watching:
-            viewer.reset()
         topics = {topic for viewer in watching for topic in viewer.topics()}
         for topic in topics - self._topics:
             self._subscriber.subscribe(topic)
@@ -115,9 +115,8 @@ class Site:
             "is_default_endpoint": endpoint == ESTIMATES_ENDPOINT,
             "notice": notice,
             "bones": BONES,
-            "decide_at": decide_at(0.8),
             "sample_rate": SAMPLE_RATE,
-            "reasons": {code: reason.advice for code, reason in REASONS.items()},
+            "reasons": {code: reason._asdict() for code, reason in REASONS.items()},
             "drawn_sources": DRAWN_SOURCES,
         }
 

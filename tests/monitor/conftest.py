@@ -1,4 +1,3 @@
-import shutil
 import subprocess
 from contextlib import ExitStack
 from types import SimpleNamespace
@@ -6,13 +5,7 @@ from types import SimpleNamespace
 import pytest
 from streamstyle.services.children import child, service_child
 
-QUIET = (
-    "--disable-gpu",
-    "--disable-quic",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-)
+from streamstyle.transport.subscriber import Subscriber
 
 
 @pytest.fixture
@@ -41,38 +34,15 @@ def service():
         yield service
 
 
-@pytest.fixture(scope="module")
-def site(service):
-    with ExitStack() as stack:
-        yield start_site(stack, "monitor", "--from", service.estimates, "--port", 0)
-
-
 @pytest.fixture
 def monitor(spawn):
     return lambda endpoint, *options: spawn("monitor", "--from", endpoint, "--port", 0, *options)
 
 
-@pytest.fixture(scope="module")
-def browser():
-    api = pytest.importorskip("playwright.sync_api")
-    program = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-    if not program:
-        pytest.skip("needs Chromium on the PATH")
-    api.expect.set_options(timeout=60_000)
-    with api.sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program, args=QUIET)
-        yield browser
-        browser.close()
-
-
 @pytest.fixture
-def page(browser):
-    """Fails the test on any uncaught error, or anything that the page's policy had to block."""
-    page = browser.new_page(viewport={"width": 1360, "height": 900})
-    page.set_default_timeout(60_000)
-    faults = []
-    page.on("pageerror", lambda error: faults.append(error.stack))
-    page.on("console", lambda message: "Security Policy" in message.text and faults.append(message.text))
-    yield page
-    page.close()
-    assert not faults
+def site(service, monitor):
+    """A monitor of its own, which remembers no other test's tracks."""
+    with Subscriber(service.estimates, ()) as subscriber:
+        while subscriber.wait(60).sources:
+            subscriber.receive()
+    return monitor(service.estimates)

@@ -16,6 +16,7 @@ from streamstyle.services.demo import write_scenes
 from streamstyle.messages import Frame
 from streamstyle.pose.cameras import View
 from streamstyle.pose.joints import JOINT_NAMES
+from streamstyle.reasons import REASONS
 from streamstyle.transport.publisher import Publisher
 
 expect = pytest.importorskip("playwright.sync_api").expect
@@ -55,10 +56,8 @@ def pair(tmp_path_factory):
 
 
 def open_idle(page, site):
-    """Once the streams of other tests have ended."""
     page.goto(site.url)
     expect(page.locator("#source-count")).to_have_text("0")
-    page.reload()
     expect(page.locator("#empty")).to_contain_text("streamstyle replay FILE")
 
 
@@ -130,14 +129,12 @@ def test_names_stay_text_and_trouble_is_named(page, service, site):
         tracker.send_frame(Frame(1, 0.0, "no such skeleton", b"123"))
         for index in range(150):
             tracker.send(pose, index / 30, [person])
-        for index in range(10):
-            tracker.send_frame(Frame(1, index / 30, "coco17", b""), "empty room")
-            time.sleep(0.1)
-        expect(page.locator(".source .name")).to_have_text([source, "empty room"])
+        expect(page.locator(".source .name")).to_have_text([source])
         expect(page.locator("#selected-name")).to_have_text(f"{source} / {person}")
         expect(page.locator(f"{ROWS} .state")).to_have_text("no action")
         expect(page.locator(f"{ROWS} .reason")).to_have_text("not walking")
-        expect(page.locator("#problems")).to_contain_text("skeleton 1")
+        expect(page.locator("#selected-remedy")).to_have_text(REASONS["not_walking"].remedy)
+        expect(page.locator("#problems")).to_contain_text(f"{source}: unknown skeleton")
     expect(page.locator(f"{ROWS} .action")).to_have_text("closed")
     assert page.title() == "streamstyle monitor" and page.locator("main img").count() == 0
     assert page.evaluate("document.documentElement.scrollWidth") <= 1360

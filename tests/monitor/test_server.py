@@ -99,9 +99,9 @@ def test_frames_and_details_are_taken_only_while_a_page_looks_at_them(plain):
         async def look(expected, **request):
             await plain.until(lambda: plain.topics == idle | expected, lambda: ask(stream, **request))
 
-        await look({"frame/", "detail/cam0/1/"}, selected=["cam0", "1"])
+        await look({"detail/cam0/1/"}, selected=["cam0", "1", None])
         plain.sources = 40
-        await look({"frame/cam7/", "detail/cam9/1/"}, sources=["cam7", "gone"], selected=["cam9", "1"])
+        await look({"frame/cam7/", "detail/cam9/1/"}, sources=["cam7", "gone"], selected=["cam9", "1", None])
         await plain.until(lambda: plain.topics == idle)  # the page is hidden, and has stopped asking
         assert len((await ask(stream))["tracks"]) == 40
         await look({"frame/cam8/"}, sources=["cam8"])

@@ -4,6 +4,12 @@ export const byId = (id) => document.getElementById(id);
 export const fromTemplate = (id) => byId(id).content.firstElementChild.cloneNode(true);
 export const formatCount = (value) => Math.round(value).toLocaleString("en");
 export const plural = (count, one, many = `${one}s`) => `${formatCount(count)} ${count === 1 ? one : many}`;
+export const inWords = (code) => code.replaceAll("_", " ");
+
+export function formatDuration(seconds) {
+  if (seconds < 120) return `${Math.round(seconds)} s`;
+  return seconds < 7200 ? `${Math.floor(seconds / 60)} min` : `${Math.floor(seconds / 3600)} h`;
+}
 
 export function setText(element, text) {
   if (element.textContent !== text) element.textContent = text;
@@ -102,16 +108,21 @@ export function label(pen, text, x, y, align = "left", ink = "muted") {
   pen.fillText(text, x, y);
 }
 
-export const shorten = (text, length) => ([...text].length > length ? `${[...text].slice(0, length - 1).join("")}…` : text);
+/** Names mostly differ at their ends, so the middle is left out. */
+export function shorten(text, length) {
+  const letters = [...text];
+  const head = Math.floor(length / 3);
+  return letters.length > length ? [...letters.slice(0, head), "…", ...letters.slice(head + 1 - length)].join("") : text;
+}
 
 const collator = new Intl.Collator("en", { numeric: true });
 export const compareNames = collator.compare;
 
-/** Put the children in this order, moving only those that are out of place. */
+/** Put the children in this order, moving only those that are out of place, and never the one with the focus, which would lose it. */
 export function arrange(parent, children) {
   let next = parent.firstElementChild;
   for (const child of children) {
-    if (child === next) next = next.nextElementSibling;
+    if (child === next || child === document.activeElement) next = child.nextElementSibling;
     else parent.insertBefore(child, next);
   }
 }

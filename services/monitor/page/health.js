@@ -1,7 +1,12 @@
 // The service's figures, and what to do when there is nothing to show.
 
-import { byId, formatCount, plural, setText } from "./drawing.js";
-import { inWords } from "./tracks.js";
+import { byId, formatCount, formatDuration, plural, setText } from "./drawing.js";
+
+const MONITOR_LOST = {
+  away: ["Connecting", "Catching up", "This page takes no updates while it is hidden.", []],
+  silent: ["No monitor", "The monitor is not answering", "Check that it is still running. This page connects by itself.", []],
+  stopped: ["No monitor", "The monitor has stopped", "This page will carry on when it runs again:", ["streamstyle monitor"]],
+};
 
 export function showBanner(id, text) {
   byId(id).hidden = !text;
@@ -19,36 +24,40 @@ function showAdvice(title, text, commands) {
   setText(byId("empty-commands"), commands.join("\n"));
 }
 
-export function showContent(hasContent) {
-  document.querySelector("main").hidden = !hasContent;
-  byId("empty").hidden = hasContent;
+export function showContent({ lists, advice }) {
+  document.querySelector("main").hidden = !lists;
+  byId("empty").hidden = !advice;
+}
+
+/** Each is a sentence, and the seconds since it was last true. */
+function showProblems(problems) {
+  const list = byId("problems");
+  list.hidden = !problems.length;
+  list.classList.toggle("warning", problems.some(([, age]) => !age));
+  while (list.children.length > problems.length) list.lastElementChild.remove();
+  problems.forEach(([text, age], index) => {
+    const item = list.children[index] ?? list.appendChild(document.createElement("li"));
+    item.classList.toggle("muted", age > 0);
+    setText(item, age ? `${text} (ended ${formatDuration(age)} ago)` : text);
+  });
 }
 
 function showOutage(link, ...advice) {
   showLink("down", link);
   showAdvice(...advice);
-  showBanner("problems", "");
+  showProblems([]);
   setText(byId("models"), "");
   byId("health").hidden = true;
 }
 
-export function showMonitorLost(refusal) {
-  if (refusal) showOutage("Refused", "The monitor refused this page", refusal, []);
-  else showOutage("No monitor", "The monitor has stopped", "This page will carry on when it runs again:", ["streamstyle monitor"]);
-  showContent(false);
+export function showMonitorLost(cause, refusal) {
+  showOutage(...(MONITOR_LOST[cause] ?? ["Refused", "The monitor refused this page", refusal, []]));
+  showContent({ lists: false, advice: true });
+  document.body.classList.add("lost");
 }
 
-function problemsOf(status) {
-  const rejected = Object.entries(status.frames.rejected).map(([reason, count]) => `${inWords(reason)} ${formatCount(count)}`);
-  return [
-    ...status.problems,
-    rejected.length && `Frames rejected since the service started, by reason: ${rejected.join(", ")}.`,
-    (status.thinned || status.set_aside) && `Overloaded: ${plural(status.thinned, "source")} thinned, ${formatCount(status.set_aside)} set aside.`,
-    status.refused_people && `${plural(status.refused_people, "detection")} got no track, at the limit on tracks.`,
-  ].filter(Boolean);
-}
-
-export function showService({ status, frame_rate: frameRate, silence }, settings) {
+export function showService({ status, frame_rate: frameRate, silence, recent, totals, problems }, settings) {
+  document.body.classList.remove("lost");
   if (!status) {
     const serve = settings.is_default_endpoint ? "streamstyle serve" : `streamstyle serve --estimates ${settings.endpoint}`;
     const text = `${silence[0].toUpperCase()}${silence.slice(1).replaceAll("`", "")}. This page connects by itself.`;
@@ -60,18 +69,19 @@ export function showService({ status, frame_rate: frameRate, silence }, settings
     "streamstyle camera 0",
     "streamstyle replay FILE --loop",
   ]);
-  const { frames } = status;
   const figures = {
     "frame-rate": frameRate === null ? "–" : formatCount(frameRate),
     lag: status.lag < 10 ? `${formatCount(1000 * status.lag)} ms` : `${formatCount(status.lag)} s`,
     "source-count": formatCount(status.sources),
     "track-count": formatCount(status.tracks),
-    rejected: formatCount(Object.values(frames.rejected).reduce((sum, count) => sum + count, 0)),
-    lost: formatCount(frames.lost),
-    skipped: formatCount(frames.skipped),
   };
   for (const [id, text] of Object.entries(figures)) setText(byId(id), text);
+  for (const id of ["rejected", "lost", "skipped"]) {
+    setText(byId(id), formatCount(recent[id]));
+    byId(id).title = `In the last minute; ${formatCount(totals[id])} since the service started`;
+  }
   byId("health").hidden = false;
-  showBanner("problems", problemsOf(status).join("\n"));
+  const refused = `${plural(recent.refused, "detection")} got no track in the last minute, at the limit on tracks`;
+  showProblems(recent.refused ? [[refused, 0], ...problems] : problems);
   setText(byId("models"), `Models: ${status.models.map((model) => model.name).join(", ")}`);
 }

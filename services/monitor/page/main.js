@@ -8,27 +8,30 @@ import { SourceGrid } from "./sources.js";
 import { TrackTable } from "./tracks.js";
 
 const RETRY_SECONDS = 1;
+const STALE_SECONDS = 2.5; // without an answer, after which nothing is shown as live
 const ANSWER_SECONDS = 10;
 const animationFrame = () => new Promise(requestAnimationFrame);
 const pause = (seconds) => new Promise((resolve) => setTimeout(resolve, 1000 * seconds));
 
 class Page {
-  settings = {};
-  tracks = new TrackTable(this.settings, (track) => this.select(track));
+  settings = { models: [] };
+  known = {}; // the newest of each part of the updates
+  tracks = new TrackTable(this.settings, (track) => this.selection.choose(track));
   sources = new SourceGrid(this);
   selection = new Selection(this.settings);
-  chosen = null; // by the user; otherwise the page follows the first open track
-  open = 0;
-
-  select(track) {
-    this.chosen = track;
-    this.selection.select(track);
-  }
+  isStale = false;
 
   clear() {
-    this.tracks.keep(() => false);
+    this.known = {};
+    this.tracks.clear();
     this.sources.list([]);
-    this.selection.select(null);
+    this.selection.show(null);
+  }
+
+  /** Hide everything until the next update. */
+  suspend(cause, refusal) {
+    this.isStale = true;
+    showMonitorLost(cause, refusal);
   }
 
   request() {
@@ -37,30 +40,24 @@ class Page {
 
   take(update) {
     const { tracks, sources, selection } = this;
-    if (update.service) {
-      this.isLive = Boolean(update.service.status);
-      showService(update.service, this.settings);
-      if (!this.isLive) this.clear();
-    }
-    const relisted = tracks.take(update.tracks, update.listed);
-    if (relisted || update.sources) sources.list(update.sources);
-    if (relisted) this.reselect();
+    const { service, listed, selected, open } = Object.assign(this.known, update);
+    if (update.service || this.isStale) showService(service, this.settings);
+    this.isStale = false;
+    this.settings.models = service.status?.models ?? this.settings.models;
+    const isLive = Boolean(service.status);
+    tracks.take(update.tracks);
+    if (update.sources) sources.list(update.sources);
+    if (update.listed || "selected" in update) tracks.list(listed, selected);
+    if (update.listed || update.sources) tracks.markStalled((name) => sources.isStalled(name));
+    selection.follow(tracks, isLive);
     sources.take(update.frames);
     selection.take(update.detail);
-    this.open = update.open ?? this.open;
-    const listed = tracks.listed.size;
-    setText(byId("unlisted"), listed < this.open ? `${formatCount(listed)} of ${plural(this.open, "track")} listed; the filter finds others` : "");
-    showContent(this.isLive && Boolean(sources.byName.size || byId("filter").value));
-  }
-
-  reselect() {
-    const { ordered } = this.tracks;
-    const current = this.selection.track;
-    if (ordered.includes(current) && (current === this.chosen || !current.estimate.final)) return;
-    // After a break in the connection, the user's choice comes back as a new row.
-    const { source, track } = this.chosen?.estimate ?? {};
-    this.chosen = ordered.find(({ estimate }) => estimate.source === source && estimate.track === track) ?? null;
-    this.selection.select(this.chosen ?? ordered[0] ?? null);
+    const shown = tracks.openCount;
+    setText(byId("unlisted"), shown < open ? `${formatCount(shown)} of ${plural(open, "track")} listed; the filter finds others` : "");
+    const isFiltered = Boolean(byId("filter").value);
+    const isBusy = service.status?.sources > 0 || open > 0 || sources.isAnyLive;
+    showContent({ lists: isBusy || sources.byName.size > 0 || tracks.byNumber.size > 0 || (isLive && isFiltered), advice: !isBusy });
+    tracks.restoreFocus();
   }
 }
 
@@ -75,32 +72,44 @@ function next(socket) {
   });
 }
 
+/** Returns whether the page was away, so that it should reconnect at once. */
 async function follow(page, query) {
   const address = new URL(`stream?${query}`, location);
   address.protocol = address.protocol.replace("http", "ws");
   const socket = Object.assign(new WebSocket(address), { binaryType: "arraybuffer" });
   const decoder = new TextDecoder();
+  let watchdog;
+  const watch = () => {
+    clearTimeout(watchdog);
+    watchdog = setTimeout(() => page.suspend(document.hidden ? "away" : "silent"), 1000 * STALE_SECONDS);
+  };
   const ask = () => {
     if (socket.readyState !== WebSocket.OPEN) return null;
     socket.send(JSON.stringify(page.request()));
+    watch();
     return next(socket);
   };
   try {
+    watch();
     await next(socket);
     page.clear();
     for (let answer = ask(), message; (message = await answer); ) {
+      const answeredAt = Date.now(); // unlike performance.now, it runs while the machine sleeps
       await animationFrame();
+      if (Date.now() - answeredAt > 1000 * STALE_SECONDS) return true; // that answer is old by now
       page.take(JSON.parse(decoder.decode(message.data)));
       answer = ask();
       repaintStale();
     }
+    return false;
   } finally {
+    clearTimeout(watchdog);
     socket.close();
   }
 }
 
 const page = new Page();
-for (;;) {
+for (let wasAway = false; ; wasAway = false) {
   await animationFrame();
   const query = new URLSearchParams({ token: new URLSearchParams(location.hash.slice(1)).get("token") ?? "" });
   const response = await fetch(`settings?${query}`, { signal: AbortSignal.timeout(1000 * ANSWER_SECONDS) }).catch(() => null);
@@ -108,13 +117,15 @@ for (;;) {
     if (response?.ok) {
       Object.assign(page.settings, await response.json());
       showBanner("notice", page.settings.notice);
-      await follow(page, query);
+      wasAway = await follow(page, query);
+      page.suspend(wasAway ? "away" : "silent");
     } else {
-      page.clear();
-      showMonitorLost(await response?.text());
+      page.suspend(response ? "refused" : "stopped", await response?.text());
     }
   } catch (error) {
+    page.suspend("silent");
     reportError(error);
   }
-  await pause(RETRY_SECONDS);
+  page.clear();
+  if (!wasAway) await pause(RETRY_SECONDS);
 }

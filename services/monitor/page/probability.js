@@ -9,9 +9,16 @@ export function leader(shares) {
   return Object.keys(shares).reduce((best, name) => (shares[name] > shares[best] ? name : best));
 }
 
-export function paintProbability(pen, width, height, track, decideAt, withAxes) {
+/** The probability at which the models of these classes give a label. Without classes, the first classifier's. */
+function threshold(models, classes) {
+  const own = models.filter((model) => model.decide_at && classes.every((name) => model.classes.includes(name)));
+  return Math.min(1, ...(classes.length ? own : own.slice(0, 1)).map((model) => model.decide_at));
+}
+
+export function paintProbability(pen, width, height, track, models, withAxes) {
   const { estimate, history, since } = track;
   const classes = Object.keys(estimate.probability ?? {});
+  const decideAt = threshold(models, classes);
   const isPair = classes.length <= 2;
   const shown = isPair ? classes[0] : leader(estimate.probability);
   const span = SPANS.find((seconds) => seconds >= estimate.t - since) ?? SPANS.at(-1);

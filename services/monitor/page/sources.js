@@ -1,11 +1,12 @@
 // A card for each source, with its moving skeletons.
 
-import { Surface, arrange, byId, colour, compareNames, fromTemplate, label, plural, setText, shorten } from "./drawing.js";
+import { Surface, arrange, byId, colour, compareNames, formatDuration, fromTemplate, label, plural, setText, shorten } from "./drawing.js";
 
 const SHRINK = 0.004; // of the view toward the people, each frame; it grows at once
 const NAMED_HEIGHT = 36; // pixels; a smaller figure has no room for a name
 const NAMED_FIGURES = 30; // in a larger crowd the names would run together
 const FRESH_SECONDS = 2;
+const CONDITIONS = { live: "live", silent: "no signal", shed: "shed", ended: "ended" };
 
 function boundsOf(points) {
   const bounds = [Infinity, Infinity, -Infinity, -Infinity];
@@ -21,23 +22,32 @@ class Source {
   card = fromTemplate("source-template");
   figures = [];
   drawn = [];
-  message = "";
+  message = this.card.querySelector(".message");
 
   constructor(name, page) {
     this.page = page;
     setText(this.card.querySelector(".name"), name);
     this.card.title = name;
     this.count = this.card.querySelector(".count");
+    this.badge = this.card.querySelector(".condition");
     const canvas = this.card.querySelector("canvas");
     canvas.addEventListener("click", (event) => this.selectNear(event.offsetX, event.offsetY));
     this.surface = new Surface(canvas, this.card, (...area) => this.paint(...area));
     this.heardAt = performance.now();
   }
 
+  setCondition(condition, seconds, hasTracks) {
+    this.hasTracks = hasTracks;
+    this.card.dataset.condition = this.condition = condition;
+    setText(this.badge, CONDITIONS[condition]);
+    const messages = { silent: `No frames for ${formatDuration(seconds)}`, shed: "Service overloaded", ended: "Ended" };
+    if (condition !== "live") this.blank(messages[condition]);
+  }
+
   take({ size, figures }) {
     this.heardAt = performance.now();
     this.figures = figures.map(([number, points]) => ({ number, points, bounds: boundsOf(points) })).filter(({ bounds }) => bounds.every(Number.isFinite));
-    this.message = this.figures.length ? "" : "Nobody in view";
+    setText(this.message, this.figures.length ? "" : "Nobody in view");
     this.size = size;
     if (size) {
       this.view = [0, 0, ...size];
@@ -51,8 +61,9 @@ class Source {
 
   /** Skeletons that stand still would pass for live ones. */
   blank(message) {
-    if (this.message === message) return;
-    Object.assign(this, { message, figures: [] });
+    if (this.message.textContent === message) return;
+    this.figures = [];
+    setText(this.message, message);
     setText(this.count, "");
     this.surface.invalidate();
   }
@@ -60,12 +71,12 @@ class Source {
   selectNear(x, y) {
     const distance = (figure) => Math.hypot(figure.x - x, figure.y - y);
     const [nearest] = this.drawn.toSorted((a, b) => distance(a) - distance(b));
-    if (nearest) this.page.select(nearest.track);
+    if (nearest) this.page.selection.choose(nearest.track);
   }
 
   paint(pen, width, height) {
     this.drawn = [];
-    if (!this.figures.length) return label(pen, this.message, width / 2, height / 2, "center");
+    if (!this.figures.length) return;
     const [left, top, right, bottom] = this.view;
     const [margin, headroom] = this.size ? [6, 0] : [10, 10 + height * 0.04];
     const scale = Math.min((width - 2 * margin) / (right - left || 1), (height - 2 * margin - headroom) / (bottom - top || 1));
@@ -113,39 +124,45 @@ class Source {
 
 export class SourceGrid {
   byName = new Map();
-  live = new Set();
+  isAnyLive = false;
 
   constructor(page) {
     this.page = page;
   }
 
-  /** The live sources, and those of tracks that have just closed, so that a looped replay does not flicker. */
-  list(live = this.live) {
-    this.live = new Set(live);
-    const closed = this.page.tracks.ordered.filter((track) => track.estimate.final);
-    const names = new Set([...live, ...closed.map((track) => track.estimate.source)]);
+  /** Each row is a name, a condition, the seconds of a silence, and whether it has tracks. Sources in trouble come first. */
+  list(rows) {
+    const names = new Set(rows.map(([name]) => name));
     for (const [name, source] of this.byName) {
       if (names.has(name)) continue;
       source.surface.remove();
       source.card.remove();
       this.byName.delete(name);
     }
-    for (const name of names) if (!this.byName.has(name)) this.byName.set(name, new Source(name, this.page));
-    arrange(byId("sources"), [...names].sort(compareNames).map((name) => this.byName.get(name).card));
+    for (const [name, ...condition] of rows) {
+      if (!this.byName.has(name)) this.byName.set(name, new Source(name, this.page));
+      this.byName.get(name).setCondition(...condition);
+    }
+    this.isAnyLive = rows.some(([, condition]) => condition === "live");
+    const ordered = [...names].sort((a, b) => this.isStalled(b) - this.isStalled(a) || compareNames(a, b));
+    arrange(byId("sources"), ordered.map((name) => this.byName.get(name).card));
     byId("sources").dataset.density = names.size <= 3 ? "few" : names.size <= 10 ? "some" : "many";
+  }
+
+  isStalled(name) {
+    return ["silent", "shed"].includes(this.byName.get(name)?.condition);
   }
 
   take(frames = []) {
     for (const frame of frames) this.byName.get(frame.source)?.take(frame);
     const oldest = performance.now() - 1000 * FRESH_SECONDS;
-    for (const [name, source] of this.byName) {
-      if (!this.live.has(name)) source.blank("Ended");
-      else if (source.heardAt < oldest) source.blank("Waiting for frames");
+    for (const source of this.byName.values()) {
+      if (source.condition === "live" && source.heardAt < oldest) source.blank(source.hasTracks ? "Waiting for frames" : "Nobody in view");
     }
   }
 
   onScreen() {
-    const names = [...this.live].filter((name) => this.byName.get(name).surface.visible);
+    const names = [...this.byName].filter(([, source]) => source.surface.visible).map(([name]) => name);
     return names.slice(0, this.page.settings.drawn_sources);
   }
 }
