@@ -134,6 +134,10 @@ class Estimate(msgspec.Struct, frozen=True, gc=False):
     shed: bool = False  # an overloaded service closed the track
     tally: Tally | None = None  # only on a final estimate that has evidence
 
+    @property
+    def verdict(self) -> Verdict:
+        return Verdict(self.state, self.reason, self.label, self.probability, self.classifiers)
+
     def to_dict(self) -> dict[str, Any]:
         """The fields as plain values, for `json.dumps` or a table."""
         return dict(msgspec.to_builtins(self))

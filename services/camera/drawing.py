@@ -14,6 +14,7 @@ from streamstyle.messages import Estimate, Frame
 from streamstyle.pose.clip import Clip
 from streamstyle.pose.joints import BONES, Floats
 from streamstyle.pose.skeletons import locate_joints
+from streamstyle.reasons import reason_for
 from streamstyle.video.capture import Picture, Shot, cv2
 from streamstyle.video.people import People
 
@@ -34,7 +35,7 @@ def caption(estimate: Estimate) -> str:
     """Such as `3 female 0.93`, or `3 uncertain`. A guess too weak to be a label is not put on a person."""
     if estimate.label:
         return f"{estimate.track} {describe_probability(estimate.probability)}"
-    verdict = "uncertain" if estimate.probability else (estimate.reason or estimate.state).replace("_", " ")
+    verdict = "uncertain" if estimate.probability else reason_for(estimate.reason or estimate.state).summary
     return f"{estimate.track} {verdict}"
 
 

@@ -46,6 +46,7 @@ def classify(
 
     The format is recognised from the content, and a flag is needed only for what a file does not store.
     A file that cannot be read is reported, the others are still classified, and the exit status is 2.
+    3D motion is filmed by virtual cameras all round, whose answers are averaged, unless --view names one.
 
     \b
     streamstyle classify walk.mp4 --out seen.mp4 --csv tracks.csv
@@ -61,11 +62,12 @@ def classify(
     classifier, estimates = Classifier(models, options, view, out, camera), []
     for estimate in classifier.classify(files):
         if as_json:
-            print(json.dumps(estimate.to_dict()))
+            views = classifier.views.get(estimate.source)
+            print(json.dumps(estimate.to_dict() | ({"views": views} if views else {})))
         if table or not as_json:
             estimates.append(estimate)
     if estimates and not as_json:
-        print_table(estimates, classifier.knows_walking)
+        print_table(estimates, classifier.knows_walking, bool(classifier.views))
     if estimates and table:
         write_csv(table, estimates, classifier.engine.classes)
     if classifier.problems:

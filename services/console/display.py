@@ -23,6 +23,7 @@ from streamstyle.transport.status import Status
 from streamstyle.transport.subscriber import Subscriber
 
 from .wording import (
+    describe_answers,
     describe_estimate,
     describe_probability,
     describe_problems,
@@ -35,7 +36,8 @@ from .wording import (
 REFRESH_SECONDS = 0.125
 SILENT_SECONDS = 3.0  # three statuses
 LINE_SECONDS = 2.0  # of stream time between a track's lines, while its state stays the same
-COLUMNS = ("source", "track", "state", "leans", "FDA", "PCA", "action", "reps")
+COLUMNS = ("source", "track", "state", "leans", "FDA", "PCA", "action", "reps", "other models")
+YIELDING = ("state", "other models")  # these give way first on a narrow terminal
 MAX_WIDTH = 36
 CLOSED_ROWS = 10
 NOTES = 3  # remedies under the table, and as many warnings
@@ -119,12 +121,15 @@ class TrackTable:
         room = max(
             1, console.height - OTHER_LINES - sum(len(note.wrap(console, console.width)) for note in notes)
         )
-        # On a narrow terminal the state's reason gives way first.
-        columns = (Column(name, no_wrap=name != "state", max_width=MAX_WIDTH) for name in COLUMNS)
+        shown = [*islice(self._open.values(), room), *self._closed][:room]
+        names = COLUMNS if any(estimate.answers for estimate in shown) else COLUMNS[:-1]
+        columns = (Column(name, no_wrap=name not in YIELDING, max_width=MAX_WIDTH) for name in names)
         table = Table(*columns, box=SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-        for estimate in [*islice(self._open.values(), room), *self._closed][:room]:
+        for estimate in shown:
             style = ("bold" if estimate.label else "") + (" dim" if estimate.final else "")
-            table.add_row(*(Text(cell, no_wrap=True) for cell in _cells(estimate)), style=style.strip())
+            table.add_row(
+                *(Text(cell, no_wrap=True) for cell in _cells(estimate)[: len(names)]), style=style.strip()
+            )
         hidden = f"and {len(self._open) - room:,} more" if len(self._open) > room else ""
         self._live.update(Group(table, *filter(None, [Text(hidden, "dim"), *notes])), refresh=True)
 
@@ -150,6 +155,7 @@ def _cells(estimate: Estimate) -> tuple[str, ...]:
         *("" if each is None else f"{each:.2f}" for each in odds),
         "closed" if estimate.final else printable(estimate.action or ""),
         str(estimate.repetitions),
+        describe_answers(estimate),
     )
 
 

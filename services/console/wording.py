@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from streamstyle.formats.text import printable
-from streamstyle.messages import Estimate
+from streamstyle.messages import Estimate, Verdict
 from streamstyle.reasons import reason_for
 from streamstyle.transport.status import Status
 
@@ -17,19 +17,37 @@ def describe_probability(probability: dict[str, float] | None) -> str:
     return printable(f"{label} {probability[label]:.2f}")
 
 
-def describe_state(estimate: Estimate) -> str:
+def describe_state(estimate: Estimate | Verdict) -> str:
     reason = f" ({reason_for(estimate.reason).summary})" if estimate.reason else ""
     return printable(estimate.state + reason)
 
 
+def _other_answers(estimate: Estimate) -> dict[str, Verdict]:
+    """Those of the models whose classes are not the estimate's own."""
+    answers = (estimate.answers or {}).items()
+    return {model: verdict for model, verdict in answers if verdict and verdict != estimate.verdict}
+
+
+def describe_answers(estimate: Estimate) -> str:
+    return "; ".join(
+        f"{printable(model)}: {describe_state(verdict)} {describe_probability(verdict.probability)}".strip()
+        for model, verdict in _other_answers(estimate).items()
+    )
+
+
 def describe_reasons(estimates: Iterable[Estimate]) -> list[str]:
     """A line for each different reason among these estimates, with its remedy."""
-    reasons = map(reason_for, dict.fromkeys(estimate.reason for estimate in estimates if estimate.reason))
+    verdicts = (verdict for each in estimates for verdict in (each.verdict, *_other_answers(each).values()))
+    reasons = map(reason_for, dict.fromkeys(verdict.reason for verdict in verdicts if verdict.reason))
     return [f"{reason.summary}: {reason.advice}" for reason in reasons if reason.advice]
 
 
 def describe_actions(estimate: Estimate) -> str:
     return printable(", ".join(f"{action} x{count}" for action, count in estimate.actions.items() if count))
+
+
+def describe_cadence(estimate: Estimate) -> str:
+    return f"{estimate.cadence:.0f}/min" if estimate.cadence else ""
 
 
 def describe_estimate(estimate: Estimate) -> str:
@@ -39,6 +57,8 @@ def describe_estimate(estimate: Estimate) -> str:
         describe_state(estimate),
         describe_probability(estimate.probability),
         describe_actions(estimate),
+        describe_cadence(estimate),
+        describe_answers(estimate),
         "final" if estimate.final else "",
     )
     return printable("  ".join(filter(None, parts)))

@@ -42,6 +42,7 @@ class Classifier:
         self._camera = camera
         self._loading: Future[Engine] | None = None
         self.problems: list[str] = []
+        self.views: dict[str, int] = {}  # how many were pooled, for each source of 3D motion
 
     @property
     def engine(self) -> "Engine":
@@ -110,8 +111,13 @@ class Classifier:
             self.problems.append(str(error))
 
     def _classify(self, clip: Clip, source: str) -> list[Estimate]:
-        estimates = self.engine.classify(film(clip, self._view), source)
-        return sorted(estimates, key=lambda estimate: (len(estimate.track), estimate.track))
+        engine = self.engine  # first, since it may still be importing on its own thread
+        from streamstyle.engine.views import VIEWS, classify_views, name_order
+
+        if clip.is_3d and self._view is None and self._camera is None:
+            self.views[source] = len(VIEWS)
+            return classify_views(engine, clip, source)
+        return sorted(engine.classify(film(clip, self._view), source), key=name_order)
 
     def _video(self, origin: Path | Address, source: str, progress: Progress | None) -> Iterator[Estimate]:
         from ..camera.videos import Video

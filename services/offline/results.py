@@ -10,32 +10,29 @@ from typing import TYPE_CHECKING
 from streamstyle.explanation.wording import CAVEAT
 from streamstyle.formats.text import printable, read_bytes, text_cell
 from streamstyle.messages import Estimate
+from streamstyle.reasons import reason_for
 
-from ..console.wording import describe_actions, describe_probability
+from ..console.wording import (
+    describe_actions,
+    describe_answers,
+    describe_cadence,
+    describe_probability,
+    describe_reasons,
+)
 
 if TYPE_CHECKING:
     from streamstyle.model.model import Model
 
 log = logging.getLogger(__name__)
 
-ADVICE = {
-    "too_few_frames": "too few frames",
-    "needs_size": "coordinates are fractions: pass --size",
-    "legs_not_visible": "legs not visible",
-    "implausible_cadence": "implausible cadence: check --fps",
-    "no_classifier": "no model classifies this action",
-    "distorted_input": "squeezed or stretched: check --size and the order of x and y",
-    "unfamiliar_input": "unlike the model's training data",
-}
-
 
 def _why_not_decided(estimate: Estimate, knows_walking: bool) -> str:
     reason = estimate.reason or ""
-    advice = ADVICE.get(reason, reason.replace("_", " "))
+    summary = reason_for(reason).summary
     # Gestures can pass for another action; what the user can put right is that nobody walked.
     if reason == "no_classifier" and knows_walking and not estimate.actions.get("walk"):
-        return f"not walking, and {advice}"
-    return advice
+        return f"not walking, and {summary}"
+    return summary
 
 
 def warn_of_unused_calibration(models: "Sequence[Model]", camera: str | None, was_used: bool) -> None:
@@ -46,12 +43,15 @@ def warn_of_unused_calibration(models: "Sequence[Model]", camera: str | None, wa
         log.warning("No calibration was used: pass --model with one that was calibrated for %s.", camera)
 
 
-def print_table(estimates: Sequence[Estimate], knows_walking: bool) -> None:
+def print_table(estimates: Sequence[Estimate], knows_walking: bool, is_pooled: bool) -> None:
     from rich.console import Console
     from rich.table import Column, Table
     from rich.text import Text
 
-    headings = ("Source", "Track", "Estimate", "Probability", "Seen", "Why not decided")
+    from streamstyle.engine.views import POOLING
+
+    headings = ["Source", "Track", "Estimate", "Probability", "Seen", "Cadence", "Why not decided"]
+    headings += ["Other models"] * any(estimate.answers for estimate in estimates)
     table = Table(*(Column(heading, overflow="fold") for heading in headings), box=None, pad_edge=False)
     for estimate in estimates:
         cells = (
@@ -60,13 +60,17 @@ def print_table(estimates: Sequence[Estimate], knows_walking: bool) -> None:
             estimate.label or ("uncertain" if estimate.probability else "none"),
             describe_probability(estimate.probability),
             describe_actions(estimate),
+            describe_cadence(estimate),
             _why_not_decided(estimate, knows_walking),
+            describe_answers(estimate),
         )
-        table.add_row(*(Text(printable(cell)) for cell in cells))
+        table.add_row(*(Text(printable(cell)) for cell in cells[: len(headings)]))
     console = Console()
     if not console.is_terminal:
         console.width = 1000  # a row to a line, for grep
     console.print(table)
+    for line in [*describe_reasons(estimates), *[POOLING] * is_pooled]:
+        console.print(Text(line))
     if any(estimate.probability for estimate in estimates):
         console.print(CAVEAT, style="dim")
 

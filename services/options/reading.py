@@ -110,7 +110,10 @@ def camera_option(
 
 
 view_option = _parsed(
-    "--view", _parse_view, "AZ,EL", "Film 3D files from these degrees: round from the front, and above level."
+    "--view",
+    _parse_view,
+    "AZ,EL",
+    "Film 3D files by one camera, at these degrees round from the front and above level.",
 )
 model_option = click.option(
     "--model",

@@ -25,6 +25,9 @@ class View:
         """A camera of the walking benchmark."""
         return cls(rng.uniform(0, 360), rng.uniform(0, 35), rng.uniform(4, 9))
 
+    def __str__(self) -> str:
+        return f"{self.azimuth:g}° round from the front and {self.elevation:g}° up"
+
     def axes(self, heading: float = 0.0) -> Floats:
         """Rows: image right, image down, and depth, for a person turned `heading` radians from facing +z."""
         azimuth, elevation = np.radians(self.azimuth) + heading, np.radians(self.elevation)

@@ -67,7 +67,7 @@ def test_the_same_motion_in_every_format_gives_the_same_estimate(write, is_flat,
 def test_json_has_each_final_estimate_under_its_stem(tmp_path, walker, expected):
     writers.npz(tmp_path / "a.npz", walker.joints)
     writers.named_wide(tmp_path / "a.csv", walker.joints)
-    found = finals(tmp_path / "a.npz", tmp_path / "a.csv")
+    found = finals(tmp_path / "a.npz", tmp_path / "a.csv", "--view", "60,15")
     assert [(line["source"], line["final"]) for line in found] == [("a", True), ("a-2", True)]
     assert found[0]["probability"] == pytest.approx(expected.probability, abs=1e-4)
 
@@ -169,7 +169,8 @@ def test_a_real_file_agrees_with_the_clip_made_from_it(samples, data, sample, cl
 
 def test_a_clip_with_z_up_gives_the_same_estimate(path, walker, expected):
     writers.npz(path, walker.joints[..., [0, 2, 1]] * [1, -1, 1])
-    assert finals(path)[0]["probability"] == pytest.approx(expected.probability, abs=1e-3)
+    (final,) = finals(path, "--view", "60,15")
+    assert final["probability"] == pytest.approx(expected.probability, abs=1e-3)
 
 
 @pytest.mark.parametrize("mistake", ["pixels and a score", "fractions and a score", "y down"])
