@@ -146,7 +146,7 @@ def evaluate(
             0, f"Clips are grouped by {group!r}. Unless that names the person, people are not held out."
         )
     if html:  # first, since a closed pipe ends the command
-        write_page(html, report(found))
+        write_page(html, report(found, [*map(str, manifests)], label))
     if as_json:
         click.echo(json.dumps(found.to_dict(), allow_nan=False))
     else:

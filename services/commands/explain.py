@@ -8,7 +8,7 @@ import click
 from streamstyle.errors import InputError
 from streamstyle.formats.options import ReadOptions
 
-from ..options.reading import TARGET, input_options, model_option, view_option
+from ..options.reading import TARGET, camera_option, input_options, model_option, view_option
 
 if TYPE_CHECKING:
     from streamstyle.pose.cameras import View
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 @click.option("--export", type=TARGET, help="Also write the numbers, to a .csv or .npz file.")
 @click.option("--track", "tracks", multiple=True, metavar="NAME", help="Only this track; repeatable.")
 @model_option
+@camera_option()
 @click.option("--manifest", type=Path, help="For a model: labelled clips to make the FDA histogram of.")
 @click.option("--label", metavar="COLUMN", help="The manifest's classes.  [default: the model's own label]")
 @input_options
@@ -30,6 +31,7 @@ def explain(
     export: Path | None,
     tracks: tuple[str, ...],
     models: tuple[str, ...],
+    camera: str | None,
     manifest: Path | None,
     label: str | None,
     options: ReadOptions,
@@ -38,6 +40,7 @@ def explain(
     """Draw how the estimates of a recording came about, or what a model has learned.
 
     Takes every format that `classify` does. The report is one HTML file that needs nothing else.
+    A file that cannot be read gets a line in it, and the exit status is 2.
 
     \b
     streamstyle explain walk.mp4
@@ -61,12 +64,14 @@ def explain(
     if is_of_people:
         if manifest or label:
             raise InputError("--manifest and --label are for explaining a model, not a recording")
-        report, tables = explain_recordings(files, models, tracks, options, view)
-    elif tracks:
-        raise InputError("--track is for explaining a recording, not a model")
+        report, tables, unreadable = explain_recordings(files, models, tracks, options, view, camera)
+    elif tracks or camera:
+        raise InputError("--track and --camera are for explaining a recording, not a model")
     else:
-        report, tables = explain_model((named or models)[0], manifest, label, options, view)
+        report, tables, unreadable = explain_model((named or models)[0], manifest, label, options, view)
     exported = write_tables(export, tables(), is_of_people) if export else []
     write_page(out, report, is_of_people)
     for path in [out, *exported]:
         click.echo(f"Wrote {click.format_filename(path)}")
+    if unreadable:
+        raise InputError("\n".join(unreadable))

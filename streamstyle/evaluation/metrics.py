@@ -1,6 +1,5 @@
 """From trials to figures. Every figure weights the classes equally, then a class's sites, then their clips."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -16,6 +15,19 @@ CONFIDENT = 0.85
 BINS = 10  # of probability, for calibration
 RESAMPLES = 4000
 THRESHOLDS = np.linspace(0, 1, 41)
+
+
+class Rate(float):
+    """A weighted share, which also knows its plain counts of trials."""
+
+    count: int
+    total: int
+
+    @classmethod
+    def of(cls, share: float, count: int, total: int) -> "Rate":
+        rate = cls(share)
+        rate.count, rate.total = count, total
+        return rate
 
 
 @dataclass(frozen=True)
@@ -87,6 +99,10 @@ class Tally:
         weights = self.weights * np.asarray(among)
         return float(np.sum(weights * np.asarray(values)) / weights.sum()) if weights.any() else np.nan
 
+    def rate(self, hits: ArrayLike, among: ArrayLike = True) -> Rate:
+        counted = np.broadcast_to(np.asarray(among, bool), self.weights.shape)
+        return Rate.of(self.mean(hits, among), round(np.sum(counted * np.asarray(hits))), int(counted.sum()))
+
     def credit(self, shares: Floats) -> Floats:
         return shared_credit(shares, self.truth[:, None] == np.arange(len(self.classes)))
 
@@ -114,8 +130,10 @@ class Tally:
 
     def forced(self, shares: Floats) -> Forced:
         credit = self.credit(shares)
-        rates = {self.classes[label]: self.mean(credit, self.truth == label) for label in self.present}
-        return Forced(self.mean(credit), self.interval(credit), rates, self.auc(shares))
+        rates: dict[str, float] = {
+            self.classes[label]: self.rate(credit, self.truth == label) for label in self.present
+        }
+        return Forced(self.rate(credit), self.interval(credit), rates, self.auc(shares))
 
     def reliability(self) -> list[dict[str, float | str]]:
         """For each leading class and band of its probability: how often it was right. Classes are kept apart
@@ -158,7 +176,7 @@ class Tally:
         """For each true class, the share of its clips whose likeliest class is each. The rest got no answer."""
         return {
             self.classes[label]: {
-                name: self.mean(self.answered & (self.leader == other), self.truth == label)
+                name: self.rate(self.answered & (self.leader == other), self.truth == label)
                 for other, name in enumerate(self.classes)
             }
             for label in self.present
@@ -166,11 +184,11 @@ class Tally:
 
     def reasons(self) -> dict[str, float]:
         """Why clips did not end `decided`, the commonest first."""
-        shares: Counter[str] = Counter()
-        for answer, weight in zip(self.answers, self.weights.tolist(), strict=True):
-            if answer.reason:
-                shares[answer.reason] += weight
-        return dict(shares.most_common())
+        reasons = [answer.reason for answer in self.answers]
+        shares = {
+            code: self.rate([own == code for own in reasons]) for code in dict.fromkeys(reasons) if code
+        }
+        return dict(sorted(shares.items(), key=lambda item: -item[1]))
 
     def metrics(self) -> Metrics:
         label = np.array(
@@ -185,21 +203,21 @@ class Tally:
             **vars(self.forced(self.fda)),
             pca=self.forced(self.table([answer.pca for answer in self.answers])),
             calibration_error=self.calibration_error(),
-            confidently_wrong=self.mean((self.confidence >= CONFIDENT) & (self.leader != self.truth)),
-            answered=self.mean(self.answered),
-            decided=Decisions(self.mean(decided), known(self.mean(right, decided))),
+            confidently_wrong=self.rate((self.confidence >= CONFIDENT) & (self.leader != self.truth)),
+            answered=self.rate(self.answered),
+            decided=Decisions(self.rate(decided), known(self.rate(right, decided))),
             decided_by_class={
                 self.classes[own]: ClassDecisions(
-                    self.mean(decided, self.truth == own),
-                    known(self.mean(right, decided & (self.truth == own))),
-                    known(self.mean(right, label == own)) if len(self.present) > 1 else None,
+                    self.rate(decided, self.truth == own),
+                    known(self.rate(right, decided & (self.truth == own))),
+                    known(self.rate(right, label == own)) if len(self.present) > 1 else None,
                 )
                 for own in self.present
             },
-            ever_wrong=self.mean(wrong),
-            reversed=self.mean(published > 1),
-            retracted=self.mean((published > 0) & ~decided),
-            split=self.mean([answer.tracks > 1 for answer in self.answers]),
+            ever_wrong=self.rate(wrong),
+            reversed=self.rate(published > 1),
+            retracted=self.rate((published > 0) & ~decided),
+            split=self.rate([answer.tracks > 1 for answer in self.answers]),
             trials=len(self.answers),
         )
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from streamstyle.evaluation.metrics import CONFIDENT, Forced, Metrics
+from streamstyle.evaluation.metrics import CONFIDENT, Forced, Metrics, Rate
 from streamstyle.evaluation.paper import METHODS, Experiment
 from streamstyle.evaluation.results import Evaluation
 
@@ -17,12 +17,30 @@ class Table:
     rows: Sequence[Sequence[str]]
 
 
+class Counted(str):
+    """A rate as text, with counts that a page has room to show."""
+
+    counts: str
+
+
+def formatted(value: float | None, form: str) -> str:
+    if not isinstance(value, Rate):
+        return "-" if value is None else format(value, form)
+    text = Counted(format(value, form))
+    text.counts = f"{value.count:,} of {value.total:,}"
+    return text
+
+
 def number(value: float | None) -> str:
-    return "-" if value is None else f"{value:.3f}"
+    return formatted(value, ".3f")
+
+
+def complement(rate: float) -> float:
+    return Rate.of(1 - rate, rate.total - rate.count, rate.total) if isinstance(rate, Rate) else 1 - rate
 
 
 def percent(value: float | None) -> str:
-    return "-" if value is None else f"{value:.1%}"
+    return formatted(value, ".1%")
 
 
 def span(interval: tuple[float, float] | None) -> str:
@@ -81,7 +99,7 @@ def conduct_table(overall: Metrics) -> Table:
         "A wrong label at some time": overall.ever_wrong,
         "One label, then another": overall.reversed,
         "A label, then none": overall.retracted,
-        "No probability (counted wrong)": 1 - overall.answered,
+        "No probability (counted wrong)": complement(overall.answered),
         "Split into several tracks": overall.split,
     }
     rows = [["Calibration error", number(overall.calibration_error)]]
@@ -106,7 +124,8 @@ def coverage_table(found: Evaluation) -> Table:
 
 def confusion_table(found: Evaluation) -> Table:
     rows = [
-        [label, *(f"{share:.2f}" for share in shares.values())] for label, shares in found.confusion.items()
+        [label, *(formatted(share, ".2f") for share in shares.values())]
+        for label, shares in found.confusion.items()
     ]
     return Table("Likeliest class", ["True class", *found.classes], rows)
 

@@ -7,12 +7,14 @@ to the group's terms.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from streamstyle.classifiers.classifier import Classifier
 from streamstyle.classifiers.evidence import track_mean
+from streamstyle.explanation.wording import by_its_joints, in_words
+from streamstyle.features.bones import BONES
 from streamstyle.features.circumstances import side_on
 from streamstyle.features.family import Feature
 from streamstyle.model.model import Model
@@ -30,21 +32,44 @@ class Attributions:
     by_phase: Floats  # (parts, COLUMNS)
     aspects: list[str]
     lasting: Floats  # (parts, aspects): what holds through the whole repetition
+    names: list[str]  # of the parts, for people
 
     @property
     def totals(self) -> Floats:
         return np.asarray(np.nansum(np.hstack([self.by_phase, self.lasting]), axis=1))
 
 
+def part_names(model: Model) -> dict[str, str]:
+    """What people are told that each part is. A bone is named by the joints at its ends."""
+    name = by_its_joints if BONES.name in model.features else in_words
+    return {part: name(part) for feature in model.feature_set.features for part in feature.parts}
+
+
+def mean_attributions(views: Sequence[Attributions]) -> Attributions:
+    """Of one pair of classes. A part that a view did not see adds nothing to that view's score."""
+
+    def mean(cells: Floats) -> Floats:
+        return np.where(np.isnan(cells).all(axis=0), np.nan, np.nan_to_num(cells).mean(axis=0))
+
+    by_phase, lasting = np.array([own.by_phase for own in views]), np.array([own.lasting for own in views])
+    return replace(views[0], by_phase=mean(by_phase), lasting=mean(lasting))
+
+
 def attribute(
-    model: Model, classifier: Classifier, repetitions: Repetitions, tracker: str | None
+    model: Model,
+    classifier: Classifier,
+    repetitions: Repetitions,
+    tracker: str | None,
+    pair: Sequence[str] = (),
 ) -> Attributions:
-    """Compare the two classes that one track's repetitions favour most."""
+    """Compare a pair of classes; by default, the two that one track's repetitions favour most."""
     space, fda, quality = classifier.space, classifier.fda, repetitions["quality"]["weight"]
     raw = model.feature_set.extract(repetitions)
     features, view = track_mean(space.apply(raw), quality), track_mean(side_on(repetitions)[:, None], quality)
     placed = fda.offsets(features[None], view, fda.conventions([tracker]))
-    toward, away = sorted(np.argsort(fda.scores(placed)[0])[-2:].tolist())
+    toward, away = sorted(
+        [*map(classifier.classes.index, pair)] or np.argsort(fda.scores(placed)[0])[-2:].tolist()
+    )
 
     # A row for each view.
     mean, class_means = fda.mean[placed.conventions[0]], fda.class_means[placed.conventions[0]]
@@ -54,7 +79,9 @@ def attribute(
     offsets = track_mean(space.standardise(raw), quality) - midpoint
     units = np.where(space.units > 0, space.units, 1)  # back to lengths, which can be added
     shares = _share_out(model.feature_set.features, (weights / units).T, (offsets * units).T)
-    return Attributions(classifier.classes[toward], classifier.classes[away], *shares)
+    return Attributions(
+        classifier.classes[toward], classifier.classes[away], *shares, [*part_names(model).values()]
+    )
 
 
 def _share_out(

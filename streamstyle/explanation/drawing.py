@@ -1,19 +1,21 @@
 """Stick figures and matrices, on matplotlib's axes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from streamstyle.explanation.wording import in_words
 from streamstyle.features.matrices import TRIPLET_JOINTS
 from streamstyle.pose.joints import BONES, HEAD, JOINT_NAMES, SHOULDER, Floats
+from streamstyle.reports.plots import Panel
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
     from matplotlib.image import AxesImage
 
-WIDE = 10.0  # inches: the page's width
 SHADES = "cividis"  # made for colour-blind readers, and the same on either paper
 _LIMBS = np.array([bone for bone in BONES if HEAD not in bone])
 
@@ -28,7 +30,7 @@ def draw_figures(axes: "Axes", poses: Floats, colour: str, width: float = 1.8, *
         *poses[:, HEAD].T,
         "o",
         color=colour,
-        markersize=5 + width,
+        markersize=4 + width,
         markeredgewidth=0,
         alpha=style.get("alpha"),
     )
@@ -62,41 +64,34 @@ def draw_matrix(axes: "Axes", values: Floats, limits: tuple[float, float], **sty
     return axes.imshow(values, vmin=limits[0], vmax=limits[1], **style)
 
 
-def draw_tdm(
-    axes: "Axes", matrix: Floats, limits: tuple[float, float], named: bool = True, **style: Any
-) -> "AxesImage":
+def draw_tdm(axes: "Axes", matrix: Floats, limits: tuple[float, float], **style: Any) -> "AxesImage":
     """Triplets are in order of their first joint, which names each large group."""
     image = draw_matrix(axes, matrix, limits, extent=(0, 1, len(matrix), 0), **style)
     joints, starts, counts = np.unique(TRIPLET_JOINTS[:, 0], return_index=True, return_counts=True)
-    large = (counts >= 10) & named
-    axes.set_yticks(
-        starts[large], [JOINT_NAMES[joint].replace("_", " ") for joint in joints[large]], va="top"
-    )
+    large = counts >= 10
+    axes.set_yticks(starts[large], [in_words(JOINT_NAMES[joint]) for joint in joints[large]], va="top")
     axes.set_xticks([0, 0.5, 1], ["0", "0.5", "1"])
     axes.set_xlabel("phase")
     return image
 
 
-def draw_pdm(
-    axes: "Axes", matrix: Floats, limits: tuple[float, float], named: bool = True, **style: Any
-) -> "AxesImage":
+def draw_pdm(axes: "Axes", matrix: Floats, limits: tuple[float, float], **style: Any) -> "AxesImage":
     image = draw_matrix(axes, matrix.T, limits, extent=(0, 1, 0, 1), origin="lower", **style)
     axes.set_xticks([0, 0.5, 1], ["0", "0.5", "1"])
-    axes.set_yticks([0, 0.5, 1] if named else [])
-    axes.set(xlabel="phase", ylabel="reference phase" if named else "")
+    axes.set_yticks([0, 1])
+    axes.set(xlabel="phase", ylabel="reference phase")
     return image
 
 
-def draw_matrix_pairs(
-    figure: "Figure", pairs: Sequence[tuple[Floats, Floats]], titles: Sequence[str], signed: bool = False
-) -> None:
-    """Each pair's TDM above its PDM, on shared colour scales."""
-    grid = figure.subplots(2, len(pairs), height_ratios=(3, 2), squeeze=False)
-    for kind, (paint, name) in enumerate(((draw_tdm, "TDM"), (draw_pdm, "PDM"))):
-        matrices = np.array([pair[kind] for pair in pairs])
-        low, high = usual_range(np.abs(matrices))
-        limits, shades = ((-high, high), "PuOr") if signed else ((low, high), SHADES)
-        for index, matrix in enumerate(matrices):
-            image = paint(grid[kind, index], matrix, limits, index == 0, cmap=shades)
-            grid[0, index].set(title=titles[index], xlabel="")
-        figure.colorbar(image, ax=grid[kind], label=name, pad=0.015)
+def matrix_panels(pairs: Mapping[str, tuple[Floats, Floats]], signed: bool = False) -> list[Panel]:
+    """A panel for each title's TDM and PDM, on shared colour scales."""
+    ranges = [usual_range(np.abs([pair[kind] for pair in pairs.values()])) for kind in (0, 1)]
+
+    def draw(pair: tuple[Floats, Floats], figure: "Figure") -> None:
+        kinds = zip(figure.subplots(1, 2), (draw_tdm, draw_pdm), ("TDM", "PDM"), pair, ranges, strict=True)
+        for axes, paint, name, matrix, (low, high) in kinds:
+            limits, shades = ((-high, high), "PuOr") if signed else ((low, high), SHADES)
+            scale = figure.colorbar(paint(axes, matrix, limits, cmap=shades), location="top", label=name)
+            scale.set_ticks(limits, labels=[f"{limit:.2g}" for limit in limits])
+
+    return [Panel(partial(draw, pair), 3.2, title) for title, pair in pairs.items()]

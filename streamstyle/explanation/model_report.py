@@ -2,174 +2,61 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 import numpy as np
 
 from streamstyle.classifiers.classifier import Classifier
 from streamstyle.errors import InputError
-from streamstyle.explanation import drawing as d
-from streamstyle.explanation.wording import CAVEAT
-from streamstyle.features.matrices import MATRICES, split_matrices
+from streamstyle.explanation import model_plots as plots
+from streamstyle.explanation.attribution import part_names
+from streamstyle.explanation.wording import CAVEAT, in_words
+from streamstyle.features.matrices import MATRICES
 from streamstyle.learning.observations import Observations, aligning_engine, main_repetitions, summarise
-from streamstyle.model.model import Model, Styles
-from streamstyle.pose.cameras import View
+from streamstyle.model.model import Model
 from streamstyle.pose.clip import Clip
 from streamstyle.pose.joints import Floats, Integers
-from streamstyle.reference import Reference, basis_at, flatten
-from streamstyle.reports.page import Html, cards, element, page, paragraph, section
-from streamstyle.reports.plots import INK, MUTED, PALETTE, class_colour, clipped, plot
+from streamstyle.reasons import REASONS
+from streamstyle.reports.glossary import MATRIX_TERMS, glossary
+from streamstyle.reports.page import Html, cards, element, page, paragraph, section, table
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-EIGENSTYLES = 3
-VISIBLE_SHIFT = 0.09  # of the body's length: how far an eigenstyle is drawn to move its liveliest joint
-FRONT, SIDE = (View(azimuth, 0).axes()[:2].T for azimuth in (0, 270))
-
-Labelled = Iterable[tuple[int, Clip]]  # each 2D clip's place among the classes
-
-
-def plot_reference(reference: Reference) -> Html:
-    phases = reference.phases(8)
-    poses = flatten(reference.at(phases))
-    poses = poses - poses.mean(axis=1, keepdims=True)
-
-    def draw(figure: "Figure") -> None:
-        axes, shifts = figure.subplots(), d.places(poses)
-        d.draw_figures(axes, poses + shifts, MUTED)
-        d.as_stage(axes, shifts, [f"phase {phase:.2f}" for phase in phases])
-
-    return plot(
-        draw,
-        f"The reference, which lasts {reference.seconds:.2f} s. People are aligned to it.",
-        (d.WIDE, 2.4),
-    )
+LISTED_WEIGHTS = 8
+CARD_TITLES = {
+    "reference": "Reference from",
+    "data": "Trained on",
+    "one_site_doubt": "Doubt about a new site, for a model trained on one",
+    "precision": "Share of labels meant to be right",
+    "labelled": "Share of held-out tracks that got a label",
+    "labels_right": "Share of those labels that were right",
+}
 
 
-def _front_and_side(shapes: Floats, reference: Reference, sides: int) -> Floats:
-    """(shapes, 1 + sides, 13, 2): each motion once from the front, then through its phases from the side."""
-    poses = np.einsum("pt,sjta->spja", basis_at(reference.phases(sides), reference.cyclic), shapes)
-    return np.concatenate([poses[:, :1] @ FRONT, poses @ SIDE], axis=1)
+class Labelled(NamedTuple):
+    clips: Iterable[tuple[int, Clip]]  # in 2D, each with its place among the classes
+    origin: str  # a sentence that names their manifest and label
 
 
-def plot_mean_motions(model: Model, styles: Styles) -> Html:
-    is_pair, phases = len(model.classes) == 2, model.reference.phases(3 if len(model.classes) > 2 else 4)
-    poses = _front_and_side(styles.shapes, model.reference, len(phases))
-    shifts, labels = d.places(poses), ["front", *(f"{phase:.2f}" for phase in phases)]
-    rows = -(-len(poses) // 2)
-
-    def draw_each(figure: "Figure") -> None:
-        grid = figure.add_gridspec(rows, 2, wspace=0.12)
-        for index, label in enumerate(model.classes):
-            axes = figure.add_subplot(grid[index])
-            if not is_pair:
-                d.draw_figures(axes, poses.mean(axis=0) + shifts, MUTED, 4, alpha=0.3)
-            d.draw_figures(axes, poses[index] + shifts, class_colour(index))
-            d.as_stage(axes, shifts, labels)
-            axes.set_title(f"{clipped(label, 36)}, {styles.seconds[index]:.2f} s")
-
-    def draw_both(figure: "Figure") -> None:
-        axes = figure.subplots()
-        for index, label in enumerate(model.classes):
-            d.draw_figures(axes, poses[index] + shifts, class_colour(index), 1.5, label=clipped(label))
-        d.as_stage(axes, shifts, labels)
-        axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
-
-    caption = (
-        "Each class's mean motion and duration, at one height: from the front, then from the side by phase."
-    )
-    each = plot(draw_each, caption + ("" if is_pair else " Grey is the mean of all."), (d.WIDE, 2.4 * rows))
-    return Html(each + (plot(draw_both, "The same, one over the other.", (d.WIDE, 3.6)) if is_pair else ""))
-
-
-def plot_matrix_eigenstyles(model: Model, classifier: Classifier) -> Html:
-    styles = classifier.space.expand(classifier.pca.looks[:EIGENSTYLES])
-    pairs = [split_matrices(style[model.feature_set.columns[MATRICES.name]]) for style in styles]
-    titles = [f"Eigenstyle {index + 1}" for index in range(len(pairs))]
-    caption = "The first eigenstyles: the directions in which tracks' TDM and PDM differ most."
-    return plot(lambda figure: d.draw_matrix_pairs(figure, pairs, titles, signed=True), caption, (d.WIDE, 5))
-
-
-def _as_motion(style: Floats, model: Model, classifier: Classifier) -> Floats:
-    """(13, TERMS, 3): the change of path that a direction among the features stands for."""
-    lengths, columns = style * classifier.space.units, model.feature_set.columns
-    drawable = [
-        (family.as_paths, columns[family.name]) for family in model.feature_set.families if family.as_paths
+def _largest_weights(model: Model, classifier: Classifier) -> Html:
+    """Of the features that can be put in words: those that hold through a whole repetition."""
+    weights, names = classifier.space.expand(classifier.fda.weights[0].mean(axis=0)), part_names(model)
+    features, spans = model.feature_set.features, np.ptp(weights, axis=0)
+    lasting = [index for index in np.argsort(-spans) if features[index].curve is None]
+    rows = [
+        [
+            names[features[index].parts[0]],
+            features[index].name.partition(".")[2].replace(".", ", ") or in_words(features[index].name),
+            model.classes[weights[:, index].argmax()],
+            f"{spans[index]:.2f}",
+        ]
+        for index in lasting[:LISTED_WEIGHTS]
     ]
-    motion: Floats = np.sum([as_paths(lengths[own], model.reference) for as_paths, own in drawable], axis=0)
-    return motion * VISIBLE_SHIFT / (np.linalg.norm(motion, axis=(1, 2)).max() or 1)
-
-
-def plot_motion_eigenstyles(model: Model, classifier: Classifier) -> Html:
-    reference, styles = model.reference, classifier.space.expand(classifier.pca.looks[:EIGENSTYLES])
-    owners = np.array([feature.parts[0].replace("_", " ") for feature in model.feature_set.features])
-    names, shape = list(dict.fromkeys(owners.tolist())), reference.coefficients
-    shares = styles**2 @ (owners[:, None] == np.array(names))
-
-    def draw(figure: "Figure") -> None:
-        grid = figure.subplots(2, len(styles), height_ratios=(3, 2), squeeze=False)
-        for index, (style, (stage, bars)) in enumerate(zip(styles, grid.T, strict=True)):
-            motion = _as_motion(style, model, classifier)
-            poses = _front_and_side(np.array([shape + motion, shape - motion]), reference, 4)[:, [0, 2]]
-            shifts = d.places(poses)
-            for pose, colour, sign in zip(poses, PALETTE[2:4], ("more", "less"), strict=True):
-                d.draw_figures(stage, pose + shifts, colour, 1.5, label=sign)
-            d.as_stage(stage, shifts, ["front", "side"])
-            stage.set_title(f"Eigenstyle {index + 1}")
-
-            bars.barh(names, shares[index], color=MUTED)
-            bars.invert_yaxis()
-            bars.set(xlabel="share of the eigenstyle", xlim=(0, 1.05 * shares.max()))
-            bars.tick_params(labelleft=index == 0, labelsize=8)
-        grid[0, -1].legend(loc="upper left", bbox_to_anchor=(0.9, 1))
-
-    caption = (
-        "The first eigenstyles: the directions in which tracks differ most, whatever their class. "
-        "Each is added to the reference and taken from it, enlarged so that it can be seen."
+    note = (
+        "The largest weights of features that hold through a repetition, averaged over the views. A mean is a "
+        "position, toward the person's left, upward or forward; of a pair of limbs, it is the left one's. An "
+        "amplitude is the size of the motion's first or second harmonic."
     )
-    return plot(draw, caption, (d.WIDE, 5 if reference.symmetric else 6))
-
-
-def plot_points(classifier: Classifier) -> Html:
-    def draw(figure: "Figure") -> None:
-        axes = figure.subplots()
-        for index, label in enumerate(classifier.classes):
-            x, y = classifier.pca.points[classifier.pca.point_classes == index, :2].T
-            marker, name = "o^sDv"[index % 5], clipped(label, 16)
-            axes.scatter(x, y, 16, class_colour(index), marker=marker, alpha=0.7, linewidths=0, label=name)
-        axes.set(xlabel="eigenstyle 1", ylabel="eigenstyle 2")
-        axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
-
-    caption = f"The k-NN's {len(classifier.pca.points)} points, in two of its {len(classifier.pca.looks)} dimensions."
-    return plot(draw, caption, (d.WIDE, 3.6))
-
-
-def plot_projection(classes: tuple[str, ...], margins: Floats, labels: Integers, caption: str) -> Html:
-    """margins: (rows, classes), each class's Fisher score over its best rival's."""
-    panels = [0] if len(classes) == 2 else list(range(len(classes)))
-    columns = min(len(panels), 3)
-    rows = -(-len(panels) // columns)
-
-    def draw(figure: "Figure") -> None:
-        for index in panels:
-            axes, scores = figure.add_subplot(rows, columns, index + 1), margins[:, index]
-            edges = np.histogram_bin_edges(
-                np.append(scores, 0), int(np.clip(2 * np.sqrt(len(scores)), 8, 36))
-            )
-            others = (classes[1], class_colour(1)) if len(classes) == 2 else ("the others", MUTED)
-            groups = ((classes[index], class_colour(index), labels == index), (*others, labels != index))
-            for (name, colour, own), line in zip(groups, ("-", "--"), strict=True):
-                shares = np.histogram(scores[own], edges)[0] / max(own.sum(), 1)
-                axes.stairs(shares, edges, fill=True, color=colour, alpha=0.3)
-                label = f"{clipped(name, 16)} ({own.sum()})"
-                axes.stairs(shares, edges, color=colour, linestyle=line, linewidth=1.5, label=label)
-            axes.axvline(0, color=INK, linewidth=1)
-            axes.set(xlabel=f"Fisher's score for {clipped(classes[index], 16)}", ylabel="share of the class")
-            axes.margins(y=0.3 if columns > 1 else 0.05)
-            axes.legend(fontsize=8 if columns > 1 else None)
-
-    return plot(draw, caption, (d.WIDE, 3 if columns == 1 else 2.4 * rows))
+    listed = table(["Part", "Feature", "More of it favours", "Weight"], rows, "words")
+    return Html(paragraph(note, "note") + listed) if rows else Html()
 
 
 def margins(scores: Floats) -> Floats:
@@ -178,7 +65,9 @@ def margins(scores: Floats) -> Floats:
     return np.asarray(scores - np.where(scores == ranked[:, -1:], ranked[:, -2:-1], ranked[:, -1:]))
 
 
-def score_clips(model: Model, classifier: Classifier, clips: Labelled) -> tuple[Floats, Integers]:
+def score_clips(
+    model: Model, classifier: Classifier, clips: Iterable[tuple[int, Clip]]
+) -> tuple[Floats, Integers]:
     """Fisher's scores and the class of each clip's longest track, where the action is found."""
     engine, takes, labels, trackers = aligning_engine(model), [], [], []
     for label, clip in clips:
@@ -197,27 +86,49 @@ def _projection(model: Model, classifier: Classifier, clips: Labelled | None) ->
         weights = fda.weights[0].mean(axis=0)
         scores = points @ weights.T - np.sum(weights * fda.class_means[0].mean(axis=0), axis=1) / 2
         labels = classifier.pca.point_classes
-        caption = "The model's stored points on Fisher's direction. The line is the threshold."
+        caption = "The model's stored points on Fisher's direction. The line divides the classes."
         note = (
             "This is no measure of accuracy. The points are training tracks, averaged over a few people each "
             "and reduced to the eigenstyles. Pass --manifest to see real clips here, or run streamstyle evaluate."
         )
     else:
-        scores, labels = score_clips(model, classifier, clips)
-        caption = "The manifest's clips on Fisher's direction, where the action was found. The line is the threshold."
+        scores, labels = score_clips(model, classifier, clips.clips)
+        caption = (
+            f"The manifest's clips on Fisher's direction: the {len(labels)} in which the action was found. "
+            f"The line divides the classes. {clips.origin}"
+        )
         note = "People that the model was trained on lie further apart than new people would."
-    yield plot_projection(model.classes, margins(scores), labels, caption)
+    yield plots.plot_projection(model.classes, margins(scores), labels, caption)
     yield paragraph(note, "warning")
 
 
 def _card(model: Model) -> Iterator[Html]:
     for name, value in model.card.items():
-        text = (
-            value
-            if isinstance(value, str)
-            else json.dumps(value, ensure_ascii=False).replace('"', "").strip("{}[]")
-        )
-        yield element("p", element("b", f"{name}: "), text[:1000], kind="note")
+        title = CARD_TITLES.get(name, in_words(name).capitalize())
+        is_credits = isinstance(value, dict) and all(isinstance(own, str) for own in value.values())
+        for source, own in value.items() if is_credits else [("", value)]:
+            text = (
+                own
+                if isinstance(own, str)
+                else json.dumps(own, ensure_ascii=False).replace('"', "").strip("{}[]")
+            )
+            yield element("p", element("b", f"{title} {source}".strip() + ": "), text[:1000], kind="note")
+
+
+def _how_it_decides(model: Model, classifier: Classifier) -> str:
+    label = f" of the label {model.card['label']!r}" if "label" in model.card else ""
+    sentences = [f"Its classes{label} are {', '.join(model.classes)}."]
+    if classifier.decide_at < 1:
+        sentences.append(f"A track gets a label at a probability of {classifier.decide_at:.2f}.")
+    else:
+        sentences.append(REASONS["model_cannot_decide"].advice)
+    if model.cameras:
+        sentences.append(f"It is calibrated for these cameras: {', '.join(model.cameras)}.")
+    elif "calibration" in model.card:
+        sentences.append("It is calibrated for one site.")
+    else:
+        sentences.append("It is not calibrated for a site.")
+    return " ".join(sentences)
 
 
 def _model_parts(model: Model, clips: Labelled | None) -> Iterator[Html]:
@@ -225,29 +136,39 @@ def _model_parts(model: Model, clips: Labelled | None) -> Iterator[Html]:
     classes = ", ".join(model.classes) if len(model.classes) == 2 else str(len(model.classes) or "none")
     facts = {"Action": model.action, "Measure": model.measure, "Classes": classes}
     yield cards(facts | {"Features": f"{len(model.feature_set.features):,}", "Content hash": model.hash})
-    yield from _card(model)
-    yield section("Reference", plot_reference(model.reference))
+    if classifier:
+        yield paragraph(_how_it_decides(model, classifier))
+    yield section("Reference", plots.plot_reference(model.reference))
     if classifier is None:
         note = "This model recognises its action and has no classifier. To make one, run streamstyle train."
         yield paragraph(note, "warning")
         return
     if model.styles:
-        yield section("Mean motion", plot_mean_motions(model, model.styles))
+        yield section("Mean motion", plots.plot_mean_motions(model, model.styles))
     else:
         yield section(
             "Mean motion", paragraph("Only a model with a 3D reference holds mean motions.", "note")
         )
     yield section(
         "Eigenstyles",
-        plot_matrix_eigenstyles(model, classifier) if MATRICES.name in model.features else "",
-        plot_motion_eigenstyles(model, classifier)
+        plots.plot_matrix_eigenstyles(model, classifier) if MATRICES.name in model.features else "",
+        plots.plot_motion_eigenstyles(model, classifier)
         if any(family.as_paths for family in model.feature_set.families)
         else "",
-        plot_points(classifier) if len(classifier.pca.looks) > 1 else "",
+        plots.plot_points(classifier) if len(classifier.pca.looks) > 1 else "",
+    )
+    yield section(
+        "Fisher's weights", plots.plot_weights(model, classifier), _largest_weights(model, classifier)
     )
     yield section("FDA projection", *_projection(model, classifier, clips))
 
 
 def model_report(model: Model, clips: Labelled | None = None) -> Html:
     """With `clips`, the FDA histogram is of them."""
-    return page(f"Model {model.name}", paragraph(CAVEAT, "note"), *_model_parts(model, clips))
+    return page(
+        f"Model {model.name}",
+        paragraph(CAVEAT, "note"),
+        *_model_parts(model, clips),
+        section("Training", *_card(model)) if model.card else "",
+        glossary(MATRIX_TERMS if MATRICES.name in model.features else {}),
+    )

@@ -1,6 +1,7 @@
-"""The pictures of one track."""
+"""The pictures of one track's motion, alignment and features."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from streamstyle.alignment import PHASES
 from streamstyle.classifiers.evidence import track_mean
 from streamstyle.explanation import drawing as d
 from streamstyle.explanation.attribution import Attributions
-from streamstyle.explanation.tracing import Match, Trace, Window, samples_of
+from streamstyle.explanation.tracing import Match, Window, samples_of
 from streamstyle.features.matrices import split_matrices
 from streamstyle.measures.homology import HOMOLOGY
 from streamstyle.measures.measure import Measure
@@ -18,51 +19,13 @@ from streamstyle.pose.sampling import SAMPLE_RATE
 from streamstyle.reference import Reference
 from streamstyle.repetitions.repetition import Repetition
 from streamstyle.reports.page import Html
-from streamstyle.reports.plots import INK, MUTED, PALETTE, RULE, class_colour, clipped, plot
+from streamstyle.reports.plots import MUTED, PALETTE, Key, Panel, class_colour, plot
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 FIGURES = 8
 MARKED_REPETITIONS = 200
-LINES = (("fda", "FDA", "o-", 2), ("pca", "PCA + k-NN", "o--", 1.1))  # classifier, name, style and width
-STEPS: dict[str, Any] = {"drawstyle": "steps-post", "markevery": [-1], "markersize": 4}
-
-
-def plot_estimates(trace: Trace, classes: Sequence[str]) -> Html:
-    decide_at = next(match.model.classifier.decide_at for match in trace.matches if match.model.classifier)
-    estimates, is_pair = trace.estimates, len(classes) == 2
-    times = np.array([estimate.t for estimate in estimates]) - estimates[0].t
-    shares = trace.final.probability or {}
-    shown = [classes[0]] if is_pair else sorted(shares, key=shares.__getitem__, reverse=True)[:4]
-
-    def draw(figure: "Figure") -> None:
-        axes, floor = figure.subplots(), 1 - decide_at if is_pair else 0
-        axes.axhspan(floor, decide_at, color=RULE, alpha=0.45, linewidth=0, label="undecided")
-        for label in shown:
-            colour = INK if is_pair else class_colour(classes.index(label))
-            suffix = "" if is_pair else f": {clipped(label)}"
-            for classifier, name, line, width in LINES if label == shown[0] else LINES[:1]:
-                values = [
-                    each.classifiers[classifier][label] if each.classifiers else np.nan for each in estimates
-                ]
-                axes.plot(times, values, line, color=colour, linewidth=width, label=name + suffix, **STEPS)
-        for first in times[[estimate.label is not None for estimate in estimates]][:1]:
-            axes.axvline(
-                first, color=MUTED, linewidth=1, linestyle=":", label=f"first decided at {first:.1f} s"
-            )
-        axes.set(ylim=(0, 1), xlim=(0, 1.02 * times[-1] or 1), xlabel="seconds since the track began")
-        axes.set_ylabel(f"probability of {clipped(classes[0], 14)}" if is_pair else "probability")
-        axes.set_yticks(sorted({0, floor, 0.5, decide_at, 1}))
-        for index, height in enumerate((1 - floor / 2, floor / 2) if is_pair else ()):
-            name, colour = clipped(classes[index]), class_colour(index)
-            axes.text(0.008, height, name, color=colour, va="center", weight="bold", transform=axes.transAxes)
-        axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
-
-    caption = (
-        "The estimate over time. It moves once a repetition, and FDA's answer is the published probability."
-    )
-    return plot(draw, caption, (d.WIDE, 2.5))
 
 
 def centred(poses: Floats, seen: Floats) -> Floats:
@@ -101,16 +64,21 @@ def plot_overlay(match: Match, window: Window) -> Html:
     poses = centred(window.poses[rows], window.poses[rows])
     labels = [f"{time:.2f} s" for time in window.times[rows]]
 
-    def draw(figure: "Figure") -> None:
-        axes, shifts = figure.subplots(), d.places(poses)
+    behind, legend = poses, [Key("person", PALETTE[2])]
+    if repetition is not None:
+        behind = aligned_reference(reference, repetition, poses, phases)
+        labels = [f"{time}\nphase {phase:.2f}" for time, phase in zip(labels, phases, strict=True)]
+        legend.append(Key("reference", MUTED, "area"))
+    shifts = d.places(np.stack([poses, behind]))
+
+    def draw(half: slice, figure: "Figure") -> None:
+        axes = figure.subplots()
         if repetition is not None:
-            behind = aligned_reference(reference, repetition, poses, phases)
-            shifts = d.places(np.stack([poses, behind]))
-            d.draw_figures(axes, behind + shifts, MUTED, 4.5, alpha=0.4, label="reference")
-            labels[:] = [f"{time}\nphase {phase:.2f}" for time, phase in zip(labels, phases, strict=True)]
-        d.draw_figures(axes, poses + shifts, PALETTE[2], label="person")
-        d.as_stage(axes, shifts, labels)
-        axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
+            d.draw_figures(axes, (behind + shifts)[half], MUTED, 4.5, alpha=0.4)
+        d.draw_figures(axes, (poses + shifts)[half], PALETTE[2])
+        d.as_stage(axes, shifts[half], labels[half])
+        height = 1.15 * np.nanmax(np.abs([poses[..., 1], behind[..., 1]]))
+        axes.update_datalim([(shifts[half][0, 0, 0], -height), (shifts[half][0, 0, 0], height)])
 
     if repetition is None:
         caption = "The person's last seconds, as the engine received them."
@@ -122,7 +90,9 @@ def plot_overlay(match: Match, window: Window) -> Html:
         caption = (
             "The clearest recent repetition, over the aligned reference, which keeps its own camera angle."
         )
-    return plot(draw, caption, (d.WIDE, 2.6))
+    halves = [slice(start, start + FIGURES // 2) for start in range(0, len(rows), FIGURES // 2)]
+    panels = (Panel(partial(draw, half), 2.5, legend=legend if half == halves[-1] else ()) for half in halves)
+    return plot(caption, *panels)
 
 
 def plot_alignment(match: Match, window: Window, measure: Measure) -> Html:
@@ -159,7 +129,7 @@ def plot_alignment(match: Match, window: Window, measure: Measure) -> Html:
         + "The white line is the DP path. " * bool(np.isfinite(window.phases).any())
         + "The bars above mark the repetitions that counted." * bool(match.repetitions)
     )
-    return plot(draw, caption, (d.WIDE, 2.5))
+    return plot(caption, Panel(draw, 2.6))
 
 
 def mean_matrices(match: Match) -> tuple[Floats, Floats]:
@@ -169,25 +139,24 @@ def mean_matrices(match: Match) -> tuple[Floats, Floats]:
 def plot_matrices(match: Match) -> Html:
     tdm, pdm = mean_matrices(match)
 
-    def draw(figure: "Figure") -> None:
-        left, right = figure.subplots(1, 2, width_ratios=(3, 2))
-        figure.colorbar(d.draw_tdm(left, tdm, d.usual_range(tdm)), label="deviation")
-        figure.colorbar(d.draw_pdm(right, pdm, d.usual_range(pdm)), label="median deviation")
-        left.set(title="TDM", ylabel=f"{len(tdm)} triplets, by first joint")
-        right.set_title("PDM, aligned")
+    def draw_tdm(figure: "Figure") -> None:
+        axes = figure.subplots()
+        figure.colorbar(d.draw_tdm(axes, tdm, d.usual_range(tdm)), label="deviation")
+        axes.set_ylabel(f"{len(tdm)} triplets, by first joint")
+
+    def draw_pdm(figure: "Figure") -> None:
+        figure.colorbar(d.draw_pdm(figure.subplots(), pdm, d.usual_range(pdm)), label="median deviation")
 
     caption = (
         "The paper's features, averaged over the repetitions. TDM, the triplet dissimilarity matrix, is how far each "
         "triplet of joints departs from the reference at each phase. "
         "A blank cell is a triplet that was degenerate or unseen."
     )
-    return plot(draw, caption, (d.WIDE, 3.4))
+    return plot(caption, Panel(draw_tdm, 3.2, "TDM"), Panel(draw_pdm, 3.2, "PDM, aligned"))
 
 
 def plot_comparison(matches: Mapping[str, Match], caption: str) -> Html:
-    pairs = [mean_matrices(match) for match in matches.values()]
-    titles = [clipped(name, 90 // len(matches)) for name in matches]
-    return plot(lambda figure: d.draw_matrix_pairs(figure, pairs, titles), caption, (d.WIDE, 4.8))
+    return plot(caption, *d.matrix_panels({name: mean_matrices(match) for name, match in matches.items()}))
 
 
 def plot_attributions(shares: Attributions, classes: Sequence[str]) -> Html:
@@ -200,39 +169,33 @@ def plot_attributions(shares: Attributions, classes: Sequence[str]) -> Html:
     shades = LinearSegmentedColormap.from_list("attributions", stops)
     rows, totals = np.arange(len(shares.parts)), shares.totals
     unseen = np.isnan(np.hstack([shares.by_phase, shares.lasting])).all(axis=1)
-    names = [
-        part.replace("_", " ") + " (unseen)" * bool(gap)
-        for part, gap in zip(shares.parts, unseen, strict=True)
-    ]
+    names = [name + " (unseen)" * bool(gap) for name, gap in zip(shares.names, unseen, strict=True)]
 
-    def draw(figure: "Figure") -> None:
-        widths = (4, 1.7, 4) if shares.aspects else (4, 5)
-        bars, *others, phases = figure.subplots(1, len(widths), width_ratios=widths, sharey=True)
-        bars.barh(rows, totals, 0.7, color=[toward if total > 0 else away for total in totals])
-        bars.axvline(0, color=MUTED, linewidth=0.8)
-        reach = 1.1 * np.abs(totals).max() or 1
-        bars.set(xlim=(-reach, reach), title="In all", yticks=rows, yticklabels=names)
-        bars.set_xlabel(f"← {clipped(shares.away, 16)} | {clipped(shares.toward, 16)} →")
-        panels = [
-            (phases, shares.by_phase, "By phase"),
-            *((axes, shares.lasting, "Throughout") for axes in others),
-        ]
-        for axes, values, title in panels:
-            most = float(np.abs(np.nan_to_num(values)).max()) or 1
-            image = d.draw_matrix(
-                axes, values, (-most, most), cmap=shades, extent=(0, 1, len(rows) - 0.5, -0.5)
-            )
-            figure.colorbar(image, pad=0.03, aspect=30)
-            axes.set_title(title)
-            axes.tick_params(axis="y", length=0)
-        phases.set_xlabel("phase")
-        for axes in others:
-            count = len(shares.aspects)
-            axes.set_xticks((np.arange(count) + 0.5) / count, shares.aspects, fontsize=8)
+    def draw_totals(figure: "Figure") -> None:
+        axes, reach = figure.subplots(), 1.1 * np.abs(totals).max() or 1
+        axes.barh(rows, totals, 0.7, color=[toward if total > 0 else away for total in totals])
+        axes.axvline(0, color=MUTED, linewidth=0.8)
+        axes.set(xlim=(-reach, reach), ylim=(len(rows) - 0.5, -0.5), yticks=rows, yticklabels=names)
+        axes.set_xlabel("share of Fisher's score")
 
+    def draw_cells(values: Floats, columns: Sequence[str], figure: "Figure") -> None:
+        axes, most = figure.subplots(), float(np.abs(np.nan_to_num(values)).max()) or 1
+        extent = (0, 1, len(rows) - 0.5, -0.5)
+        figure.colorbar(d.draw_matrix(axes, values, (-most, most), cmap=shades, extent=extent), aspect=30)
+        axes.set(yticks=rows, yticklabels=names, xlabel="" if columns else "phase")
+        if columns:
+            axes.set_xticks((np.arange(len(columns)) + 0.5) / len(columns), columns)
+
+    height = 0.7 + 0.22 * len(rows)
+    legend = [Key(f"toward {shares.away}", away, "area"), Key(f"toward {shares.toward}", toward, "area")]
+    panels = [Panel(draw_totals, height, "In all", legend)]
+    if shares.aspects:
+        panels.append(Panel(partial(draw_cells, shares.lasting, shares.aspects), height, "Throughout"))
+    panels.append(Panel(partial(draw_cells, shares.by_phase, ()), height, "By phase"))
     caption = (
         f"What pushed the estimate. The bars add up to Fisher's score for {shares.toward} over {shares.away}, "
-        f"{totals.sum():+.2f}, and each row of cells adds up to its bar. "
-        "Joints move together, so this shows how the model reckons, and not what any one joint proves."
+        f"{totals.sum():+.2f}, and each row's cells add up to its bar. "
+        + "Posture is a mean position, and range is the size of a motion. " * ("posture" in shares.aspects)
+        + "Joints move together, so this shows how the model reckons, and not what any one joint proves."
     )
-    return plot(draw, caption, (d.WIDE, 1.1 + 0.25 * len(rows)))
+    return plot(caption, *panels)

@@ -8,6 +8,7 @@ from streamstyle.pose.joints import Floats
 from streamstyle.repetitions.repetition import Repetitions
 
 VIEW_TERMS = 5
+CAMERA_ANGLE = "camera angle"
 
 
 def log_seconds(repetitions: Repetitions) -> Floats:
@@ -42,6 +43,6 @@ DURATION = Family(
 )
 VIEW = Family(
     "view",
-    lambda _: [Feature(f"view{term + 1}", ("camera angle",)) for term in range(VIEW_TERMS)],
+    lambda _: [Feature(f"view{term + 1}", (CAMERA_ANGLE,)) for term in range(VIEW_TERMS)],
     lambda _: view_terms,
 )

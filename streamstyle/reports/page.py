@@ -41,20 +41,17 @@ def section(title: str, *parts: str) -> Html:
     return element("section", element("h2", title), *parts)
 
 
-def side_by_side(*parts: str) -> Html:
-    return element("div", *parts, kind="row")
-
-
 def cards(values: Mapping[str, str]) -> Html:
     """A few headline values, each under its name."""
     pairs = (element("div", element("dt", name), element("dd", value)) for name, value in values.items())
     return element("dl", *pairs, kind="cards")
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> Html:
+def table(header: Sequence[str], rows: Iterable[Sequence[str]], kind: str = "") -> Html:
+    """`kind` may be `words`, for one that holds more words than figures."""
     head = element("thead", element("tr", *(element("th", cell) for cell in header)))
     body = element("tbody", *(element("tr", *(element("td", cell) for cell in row)) for row in rows))
-    return element("div", element("table", head, body), kind="scroll")
+    return element("div", element("table", head, body, kind=kind), kind="scroll")
 
 
 def page(title: str, *parts: str) -> Html:

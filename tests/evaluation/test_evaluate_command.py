@@ -30,7 +30,7 @@ def test_the_report_stands_alone_and_labels_stay_text(crowd, write_manifest, run
     result = run("evaluate", write_manifest(examples), "--html", tmp_path / "r.html", "--repeats", 2)
     assert result.exit_code == 0 and MARKUP in result.stdout and "PCA, d' = 13" in result.stdout
     html = (tmp_path / "r.html").read_text(encoding="utf-8")
-    assert html.count("<svg") >= 5 and "&lt;b&gt;[red]$x$&lt;/b&gt;</text>" in html and "_é</text>" in html
+    assert html.count("<svg") >= 5 and "&lt;b&gt;[red]$x$&lt;/b&gt;</span>" in html and "_é</span>" in html
     assert "<b>" not in html and "<script" not in html and not re.search(r'(src|href)="(?!#)', html)
 
 
