@@ -57,7 +57,7 @@ def negatives(data, half, views, rng):
 
     kinds = {kind: filmed(real_clips(data, *source, half)) for kind, source in KINDS.items()}
     runs = real_clips(data, *KINDS["running and jogging"], half)
-    kinds["the same at three quarters of the pace"] = filmed(
+    kinds["running at three quarters of the pace"] = filmed(
         [replace(run, times=run.times / 0.75) for run in runs]
     )
     walks = filmed(real_clips(data, "kinect_gait", "walk .*", half)[::5])

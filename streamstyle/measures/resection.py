@@ -40,7 +40,7 @@ def make_table(transitions: Floats, used: Floats) -> Any:
 
 
 @inline
-def leave_out_hidden(points: Floats, visible: Floats, seen: float, gram: Floats) -> None:
+def leave_out_hidden(points: Floats, visible: Floats, seen: np.float32, gram: Floats) -> None:
     """Take a pose's missing joints out of G, and centre the reference on the rest."""
     hidden_sum = local_array((3, PHASES), np.float32)
     for joint in range(JOINTS):
@@ -50,7 +50,7 @@ def leave_out_hidden(points: Floats, visible: Floats, seen: float, gram: Floats)
                 for phase in range(PHASES):
                     hidden_sum[axis, phase] += point[axis, phase]
             subtract_outer(gram, point, np.float32(1))
-    subtract_outer(gram, hidden_sum, np.float32(1 / max(seen, 1.0)))
+    subtract_outer(gram, hidden_sum, np.float32(1 / max(float(seen), 1.0)))
 
 
 @inline
@@ -66,7 +66,7 @@ def subtract_outer(gram: Floats, point: Floats, weight: np.float32) -> None:
 
 
 @inline
-def used_energy(transition: Transition, used: Floats, seen: float) -> np.float32:
+def used_energy(transition: Transition, used: Floats, seen: np.float32) -> np.float32:
     """The transition's squared length in the used joints, about their own centre."""
     energy = np.float32(0)
     for pose in range(2):
@@ -75,7 +75,7 @@ def used_energy(transition: Transition, used: Floats, seen: float) -> np.float32
             for joint in range(JOINTS):
                 value = transition.pair[pose, joint, axis] * used[joint]
                 total, energy = total + value, energy + value * value
-            energy -= total * total / np.float32(max(seen, 1.0))
+            energy -= total * total / max(seen, np.float32(1))
     return max(energy, RIDGE)
 
 
@@ -85,7 +85,7 @@ def cost_row(table: Table, transition: Transition, row: CostRow) -> None:
     for entry in range(6):
         for phase in range(PHASES):
             gram[entry, phase] = table.gram[entry, phase]
-    seen = used = 0.0
+    seen = used = np.float32(0)
     for joint in range(JOINTS):
         seen, used = seen + table.used[joint] * transition.visible[joint], used + table.used[joint]
     for pose in range(2 if seen < used else 0):

@@ -40,10 +40,13 @@ def gap(pose: Floats, left: int, axis: int) -> float:
 
 
 @kernel
-def lead_at(shape: Floats, phase: float) -> float:
-    """How far a reference's left foot is ahead at this phase, from -1 to 1."""
-    cosine, sine, angle = shape[ANKLE, 1, 2], shape[ANKLE, 2, 2], 2 * math.pi * phase
-    return float(cosine * math.cos(angle) + sine * math.sin(angle)) / math.hypot(cosine, sine)
+def fill_leads(shape: Floats, phases: Floats, leads: Floats) -> None:
+    """Write how far a reference's left foot is ahead, from -1 to 1, at a cycle's evenly spaced phases."""
+    first = 2 * math.pi * phases[0] - math.atan2(shape[ANKLE, 2, 2], shape[ANKLE, 1, 2])
+    turn = 2 * math.pi * (phases[1] - phases[0])
+    leads[0], leads[1], factor = math.cos(first), math.cos(first + turn), 2 * math.cos(turn)
+    for sample in range(2, len(phases)):  # Chebyshev's recurrence, which saves a cosine for each
+        leads[sample] = factor * leads[sample - 1] - leads[sample - 2]
 
 
 @kernel
@@ -84,11 +87,11 @@ def order_legs(poses: Floats, phases: Floats, shape: Floats) -> float:
     """
     count, (x, y) = len(phases), forward_direction(poses)
     seen, expected = local_array((HISTORY,), np.float64), local_array((HISTORY,), np.float64)
+    fill_leads(shape, phases, expected)
     agreement = step = width_x = width_y = exchanged = 0.0
     for sample in range(count):
         pose = poses[sample]
         seen[sample] = x * gap(pose, ANKLE, 0) + y * gap(pose, ANKLE, 1)
-        expected[sample] = lead_at(shape, phases[sample])
         overlap = seen[sample] * expected[sample]
         if not math.isnan(overlap):
             agreement, step = agreement + overlap, step + 2 * abs(overlap) / count
@@ -97,7 +100,9 @@ def order_legs(poses: Floats, phases: Floats, shape: Floats) -> float:
                 width_x + gap(pose, SHOULDER, 0) / count,
                 width_y + gap(pose, SHOULDER, 1) / count,
             )
-    if not (rhythm(seen[:count], expected) > MIN_RHYTHM and math.hypot(width_x, width_y) < MAX_WIDTH * step):
+    if not (
+        width_x**2 + width_y**2 < (MAX_WIDTH * step) ** 2 and rhythm(seen[:count], expected) > MIN_RHYTHM
+    ):
         return 0.0
     # Where the legs are wrong half of the time, only the arms, and so the alignment, can tell the halves apart.
     sign = -1 if 2 * agreement / count < -MOSTLY * step else 1

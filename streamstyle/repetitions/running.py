@@ -12,7 +12,8 @@ import numpy as np
 from streamstyle.compiled import kernel, local_array
 from streamstyle.linear import solve
 from streamstyle.pose.joints import ANKLE, HIP, KNEE, SHOULDER, Floats
-from streamstyle.repetitions.legs import lead_at
+from streamstyle.pose.sampling import HISTORY
+from streamstyle.repetitions.legs import fill_leads
 from streamstyle.repetitions.repetition import Fit
 
 # Of each sign: its value where it says nothing, and the change that counts as one point toward a run.
@@ -24,8 +25,10 @@ TRUNK = np.array([SHOULDER, SHOULDER + 1, HIP, HIP + 1])
 def vault(poses: Floats, phases: Floats, shape: Floats, x: float, y: float) -> float:
     """How many pixels the trunk rises along (x, y) as the legs come together, apart from a steady drift."""
     system, terms = local_array((3, 4), np.float64), local_array((4,), np.float64)
+    leads = local_array((HISTORY,), np.float64)
+    fill_leads(shape, phases, leads)
     for sample in range(len(phases)):
-        together = 1 - 2 * lead_at(shape, phases[sample]) ** 2
+        together = 1 - 2 * leads[sample] ** 2
         terms[0], terms[1], terms[2], terms[3] = 1, phases[sample] - phases[0], together, 0
         for joint in TRUNK:
             terms[3] += (x * poses[sample, joint, 0] + y * poses[sample, joint, 1]) / len(TRUNK)
