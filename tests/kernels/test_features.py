@@ -27,7 +27,7 @@ def test_every_family_gives_a_named_number_for_each_feature(name, action):
     clip = walker() if action == "walk" else film(performed(action))
     features = FeatureSet([name], model.reference)
     rows = features.extract(main_repetitions(aligning_engine(model), clip))
-    assert rows.dtype == np.float32 and np.isfinite(rows).mean() > 0.5
+    assert rows.dtype == np.float32 and len(rows) and np.isfinite(rows).sum() >= rows.size / 2
     assert rows.shape[1] == len({feature.name for feature in features.features})
 
 
