@@ -1,6 +1,7 @@
 """A table of tracks from `classify --csv`, to which a user has added a column of labels."""
 
 import math
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -26,7 +27,7 @@ class TrackLabel(NamedTuple):
 def _key(name: str) -> str:
     """The same for a name and what a spreadsheet makes of it."""
     name = name.removeprefix("'")
-    return name.lstrip("0") if name.isdecimal() else name
+    return number[1] if (number := re.fullmatch(r"0*([0-9]+)([.,]0+)?", name)) else name
 
 
 def _class_of(cell: str, classes: Sequence[str]) -> str | None:

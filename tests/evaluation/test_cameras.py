@@ -264,7 +264,7 @@ def test_bad_labels_name_their_cause(tmp_path, text, cause):
 
 
 def test_labels_survive_a_spreadsheet(tmp_path):
-    text = "My labels\n\nSource;Track;Start;Estimate;Who;Subject\n7;1;2,5;male; Female ;Ann\n;;;;;\n'=a;2;9;;M;\n"
+    text = "My labels\n\nSource;Track;Start;Estimate;Who;Subject\n7;1,0;2,5;male; Female ;Ann\n;;;;;\n'=a;2;9;;M;\n"
     (tmp_path / "labels.csv").write_text(text, encoding="utf-16")
     labels = TrackLabels(tmp_path / "labels.csv", CLASSES)
     assert labels.find("007", "1", 2.52)[:2] == ("female", "ann")
