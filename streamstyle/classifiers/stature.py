@@ -5,6 +5,7 @@ in the picture. A `Floor` holds that function for the midpoint of the classes. A
 their height over it.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -53,13 +54,13 @@ class Floor:
     def tallest(self) -> float:
         return TALLER_ALLOWANCE - self.shortest
 
-    def statures(self, footings: Floats) -> Floats:
-        """NaN outside the bounds."""
-        x, y, height = footings.T
+    def stature(self, x: float, y: float, height: float) -> float:
+        """Of one footing. NaN outside the bounds."""
         left, top, right, bottom = self.bounds
         usual = self.plane[0] * x + self.plane[1] * y + self.plane[2]
-        is_known = (left <= x) & (x <= right) & (top <= y) & (y <= bottom) & (usual > 0)
-        return np.asarray(np.log(height / np.where(is_known, usual, np.nan)))
+        return (
+            math.log(height / usual) if left <= x <= right and top <= y <= bottom and usual > 0 else math.nan
+        )
 
     def is_telling(self, stature: float) -> bool:
         """Whether a stature is an adult's, and says something of their class."""

@@ -14,7 +14,11 @@ The floor returns when the tests pass by a margin, as they do once a party of ch
 import logging
 import math
 from collections import deque
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from statistics import median
+
+import numpy as np
 
 from streamstyle.classifiers.calibration import Calibration
 from streamstyle.classifiers.classifier import Classifier
@@ -40,6 +44,9 @@ class Camera:
         self.name, self.calibration = name, calibration
         self.classifier = calibration.adjust(classifier)
         self.voter = Voter(self.classifier)
+        confidence = calibration.confidence
+        threshold = confidence.thresholds(np.zeros(1, int), len(classifier.classes))[0]
+        self.settings = confidence.gain, confidence.doubt, float(threshold)
         self.has_moved = False
         self.other_tracker: str | None = None  # that the newest track came from
         self._tracks: dict[int, deque[float]] = {}
@@ -68,23 +75,11 @@ class Camera:
         self._report(before)
         return not self.other_tracker
 
-    def answers(self, repetitions: Repetitions, evidence: Evidence) -> list[Answer]:
-        """The answer for each repetition's track, from its evidence just after that repetition."""
-        scored, floor = self.classifier.score(evidence, [None] * len(repetitions)), self.calibration.floor
-        if floor is None:
-            return scored.answers()
-        tracks, seen = repetitions["track"].tolist(), floor.statures(footings(repetitions)).tolist()
-        statures = [self._add(floor, *row) for row in zip(tracks, seen, scored.scores.tolist(), strict=True)]
-        if floor.difference:
-            log_odds = [floor.log_odds(stature) for stature in statures]
-            scored = scored._replace(fda=self.classifier.confidence.with_odds(scored.fda, log_odds))
-        return [
-            answer._replace(stature=stature, is_too_short=stature < floor.shortest)
-            for answer, stature in zip(scored.answers(), statures, strict=True)
-        ]
-
-    def _add(self, floor: Floor, track: int, stature: float, scores: list[float]) -> float:
-        """Take one repetition's stature, and return its track's. NaN if that is unknown."""
+    def add(self, track: int, footing: Sequence[float], scores: list[float]) -> float:
+        """Take one repetition's footing, and return its track's stature. NaN if that is unknown."""
+        if (floor := self.calibration.floor) is None:
+            return math.nan
+        stature = floor.stature(*footing)
         if track not in self._tracks:
             self._tracks[track] = deque(maxlen=TRACK_STATURES)
             self._check(floor, stature, scores)
@@ -117,6 +112,41 @@ class Camera:
     def _report(self, before: str | None) -> None:
         if self.problem not in (None, before):
             log.warning("%s", self.problem)
+
+
+class Cameras:
+    """A model's cameras, scored in one pass: each is a convention of one discriminant."""
+
+    def __init__(self, calibrations: Mapping[str, Calibration], classifier: Classifier) -> None:
+        self.by_name = {name: Camera(name, own, classifier) for name, own in calibrations.items()}
+        parts = [classifier.fda, *(camera.classifier.fda for camera in self.by_name.values())]
+        mean, class_means = map(
+            np.concatenate, zip(*((own.mean[:1], own.class_means[:1]) for own in parts), strict=True)
+        )
+        fda = replace(classifier.fda, trackers=tuple(self.by_name), mean=mean, class_means=class_means)
+        self._classifier = replace(classifier, fda=fda)
+        self._confidence = replace(classifier.confidence, gain=1.0)
+
+    def answers(
+        self, cameras: Sequence[Camera], repetitions: Repetitions, evidence: Evidence
+    ) -> list[Answer]:
+        """The answer for each repetition's track at its camera, from its evidence just after that repetition."""
+        scored = self._classifier.score(evidence, [camera.name for camera in cameras])
+        gains, doubts, thresholds = np.array([camera.settings for camera in cameras]).T
+        scores = scored.scores * gains[:, None]
+        fda = self._confidence.probabilities(scores, evidence.repetitions, scored.trust, doubts)
+        rows = repetitions["track"].tolist(), footings(repetitions).tolist(), scored.scores.tolist()
+        statures = list(map(Camera.add, cameras, *rows))
+        floors = [(camera.calibration.floor, own) for camera, own in zip(cameras, statures, strict=True)]
+        if fda.shape[1] == 2:
+            fda = self._confidence.with_odds(
+                fda, [floor.log_odds(own) if floor else 0 for floor, own in floors]
+            )
+        answers = scored._replace(fda=fda, thresholds=thresholds).answers()
+        return [
+            answer._replace(stature=stature, is_too_short=stature < floor.shortest) if floor else answer
+            for answer, (floor, stature) in zip(answers, floors, strict=True)
+        ]
 
 
 def _excess(values: deque[float], allowance: float, spread: float) -> float:

@@ -12,7 +12,7 @@ from streamstyle.classifiers.classifier import Classifier
 from streamstyle.classifiers.evidence import Accumulator
 from streamstyle.classifiers.votes import Voter
 from streamstyle.decision import MIN_TRUST, Answer, Decision
-from streamstyle.engine.cameras import Camera
+from streamstyle.engine.cameras import Camera, Cameras
 from streamstyle.engine.naming import TrackNames
 from streamstyle.engine.sharing import SharedAlignment
 from streamstyle.engine.tracks import OBSTACLES
@@ -68,14 +68,14 @@ class Scorer:
         self.alignment, self.question, self.gate = alignment, question, model.reference.gate
         self._features, self._classifier, self._voter = model.feature_set, classifier, Voter(classifier)
         self.evidence = Accumulator(classifier.space.size)
-        self.cameras = {name: Camera(name, own, classifier) for name, own in model.cameras.items()}
+        self.cameras = Cameras(model.cameras, classifier)
         self._is_calibrated = "calibration" in model.card  # for every source
         self._track_cameras: dict[int, Camera] = {}
         self.answers(Repetition.zeros(0), {})  # compile now, and not at the first repetition
 
     def open(self, track: int, camera: str, tracker: str | None) -> bool:
         """Returns whether the track has a calibration."""
-        if (own := self.cameras.get(camera)) and own.admits(tracker):
+        if (own := self.cameras.by_name.get(camera)) and own.admits(tracker):
             self._track_cameras[track] = own
             return True
         return self._is_calibrated
@@ -91,12 +91,10 @@ class Scorer:
         tracks, weights = repetitions["track"].tolist(), repetitions["quality"]["weight"]
         evidence = self.evidence.add(tracks, features, side_on(repetitions), weights)
         answers = self._classifier.score(evidence, [live[track].tracker for track in tracks]).answers()
-        by_camera: dict[Camera, list[int]] = {}
-        for row, track in enumerate(tracks if self._track_cameras else ()):
-            if camera := self._track_cameras.get(track):
-                by_camera.setdefault(camera, []).append(row)
-        for camera, rows in by_camera.items():
-            own = camera.answers(repetitions.take(rows), evidence.rows(np.array(rows)))
+        at_cameras = self._track_cameras
+        if at_cameras and (rows := [row for row, track in enumerate(tracks) if track in at_cameras]):
+            cameras = [at_cameras[tracks[row]] for row in rows]
+            own = self.cameras.answers(cameras, repetitions.take(rows), evidence.rows(np.array(rows)))
             for row, answer in zip(rows, own, strict=True):
                 answers[row] = answer
         return answers
@@ -145,7 +143,7 @@ class Estimator:
 
     @property
     def problems(self) -> list[str]:
-        cameras = (camera for scorer in self._scorers for camera in scorer.cameras.values())
+        cameras = (camera for scorer in self._scorers for camera in scorer.cameras.by_name.values())
         return [camera.problem for camera in cameras if camera.problem]
 
     def open(

@@ -240,7 +240,8 @@ def fit_gait(
 def take_statures(site: Site, floor: Floor) -> Floats:
     """Each take's median. NaN if it has none."""
     observations = site.observations
-    takes = np.split(floor.statures(observations.rows["footing"]), observations.last + 1)[:-1]
+    statures = np.array([floor.stature(*footing) for footing in observations.rows["footing"].tolist()])
+    takes = np.split(statures, observations.last + 1)[:-1]
     return np.array([np.median(seen) if len(seen := own[np.isfinite(own)]) else np.nan for own in takes])
 
 

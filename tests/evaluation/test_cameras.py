@@ -74,6 +74,18 @@ def test_stature_joins_the_evidence_of_that_source_alone(door, walking):
     assert final(Engine(door, camera="door"), visitor(100, -0.1), "file").probability == short.probability
 
 
+def test_a_camera_without_a_floor_answers_as_its_own_classifier_would(walking, door):
+    own = replace(door.cameras["door"], floor=None)
+    among_others = replace(
+        door, cameras={"hall": replace(own, confidence=walking.classifier.confidence), "door": own}
+    )
+    alone = replace(walking, classifier=own.adjust(walking.classifier))
+    clip = replace(visitor(100), joints=(visitor(100).joints + visitor(101).joints) / 2)
+    first, second = (final(Engine(model), clip) for model in (among_others, alone))
+    assert first.classifiers["pca"] == second.classifiers["pca"]
+    assert first.probability == pytest.approx(second.probability, abs=1e-9)
+
+
 def test_a_child_gets_no_label_and_the_camera_is_not_blamed(door):
     engine = Engine(door)
     for seed in range(100, 130):
