@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 BENCH := .venv-bench/bin
-SPEED_BENCHMARKS := service engine peer_speed latency startup replay readers camera training overload soak
+SPEED_BENCHMARKS := service counter engine peer_speed latency startup replay readers camera training overload soak
 
 .PHONY: demo test lint bench
 
