@@ -64,13 +64,13 @@ def clips_with_truth(data, name, views, rng):
     """Each clip through several cameras, with the (action, start, stop) of whatever happens in it."""
     labelled = {}
     for action in SINGLE:
-        for person, clips in unseen(data, name, ACTIONS[action].sets.get(name, "")).items():
+        for clips in unseen(data, name, ACTIONS[action].sets.get(name, "")).values():
             for clip in clips:
                 events = [(action, event.start, event.stop) for event in ACTIONS[action].find(clip)]
-                labelled.setdefault((person, clip.joints.tobytes()), []).extend(events)
+                labelled.setdefault(clip.joints.tobytes(), set()).update(events)  # cmu holds one clip twice
     return [
-        (with_noise(film(clip, View.random(rng)), rng), labelled.get((person, clip.joints.tobytes()), []))
-        for person, clips in unseen(data, name, SEARCHED[name]).items()
+        (with_noise(film(clip, View.random(rng)), rng), sorted(labelled.get(clip.joints.tobytes(), ())))
+        for clips in unseen(data, name, SEARCHED[name]).values()
         for clip in clips
         for _ in range(views)
     ]
@@ -179,11 +179,16 @@ def stream_rows(data, everyone, count):
 
 def video_rows(data):
     def strays(engine, clip):
-        """For each track, whether it counted an action other than walking, and whether it ever reported one."""
+        """For each track: whether it counted a kick or throw, a sit or stand, and ever reported any of them."""
         engine.push_clip("video", clip)
         estimates = engine.close()
         reported = {estimate.track for estimate in estimates if estimate.action in SINGLE}
-        return [(bool(e.actions.keys() & SINGLE), e.track in reported) for e in estimates if e.final]
+        kinds = ({"kick", "throw"}, {"sit_down", "stand_up"})
+        return [
+            [*(bool(e.actions.keys() & kind) for kind in kinds), e.track in reported]
+            for e in estimates
+            if e.final
+        ]
 
     for name in VIDEO_SETS:
         clips = [clip for own in unseen(data, name, "walk .*").values() for clip in own]
@@ -205,7 +210,9 @@ def main(data, views, streams):
         columns, stream_rows(data, everyone, streams), "Streams of people who are not in the references"
     )
     print_table(
-        ("Set", "Tracks", "Counted another action", "Reported one"), video_rows(data), "Walking video"
+        ("Set", "Tracks", "Counted a kick or throw", "A sit or stand", "Reported any"),
+        video_rows(data),
+        "Walking video",
     )
 
 
