@@ -66,7 +66,7 @@ REASONS = {
     ),
     "distorted_input": Reason(
         "squeezed or stretched",
-        "The body's proportions are not human, so the image must be squeezed, stretched or turned.",
+        "The body's proportions are far from usual, as when the image is squeezed, stretched or turned.",
         "Check --size, the video's aspect ratio, and that x comes before y.",
     ),
     "too_short": Reason(

@@ -153,7 +153,7 @@ def _verdict_parts(trace: Trace, name: str, verdict: Verdict) -> Iterator[Html]:
 
 def _track_parts(trace: Trace) -> Iterator[Html]:
     final = trace.final
-    yield cards(_summary(trace) | ({"Cadence": f"{final.cadence:.0f} a minute"} if final.cadence else {}))
+    yield cards(_summary(trace) | ({"Cadence": f"{final.cadence:.0f}/min"} if final.cadence else {}))
     if final.probability:
         yield paragraph(CALIBRATION[final.calibrated], "note")
     yield from _verdict_parts(trace, "", final.verdict)

@@ -85,6 +85,8 @@ def test_among_twenty_sources_a_dead_camera_differs_from_an_empty_room(page, sit
     cameras.update(room1=[], room2=None)
     del cameras["room9"]
     expect(row(page, "c").locator(".action")).to_have_text("no frames")
+    row(page, "c").click()
+    expect(page.locator("#selected-reason")).to_contain_text("stopped sending frames")
     expect(page.locator(".source").first).to_contain_text(re.compile(r"No frames for \d+ s\s+room9"))
     expect(card(page, "room2").locator(".message")).to_have_text("Ended")
     expect(row(page, "a").locator(".action")).to_have_text("closed")

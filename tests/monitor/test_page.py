@@ -5,6 +5,7 @@ import signal
 import threading
 import time
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
@@ -14,6 +15,7 @@ from streamstyle.services.children import child, service_child
 from streamstyle.services.demo import write_scenes
 
 from streamstyle.messages import Frame
+from streamstyle.model.file import load_model, save_model
 from streamstyle.pose.cameras import View
 from streamstyle.pose.joints import JOINT_NAMES
 from streamstyle.reasons import REASONS
@@ -119,6 +121,23 @@ def test_the_page_outlives_the_service_and_the_monitor(page, stack, monitor, spa
     spawn("monitor", "--from", service.estimates, "--port", site.port)
     expect(page.locator(ROWS)).to_have_count(2)
     expect(page.locator("#link")).to_have_text("Live")
+
+
+def test_each_model_gives_its_answer_at_its_own_threshold(page, stack, monitor, pair, tmp_path):
+    walking = load_model("walk-resection")
+    never = replace(walking.classifier.confidence, threshold=1.0, foreign_threshold=1.0)
+    classifier = replace(walking.classifier, classes=("light", "heavy"), confidence=never)
+    save_model(replace(walking, name="build", classifier=classifier), tmp_path / "build.model")
+    service = stack.enter_context(
+        service_child("--model", "walk-resection", "--model", tmp_path / "build.model")
+    )
+    stack.enter_context(child("replay", pair, "--to", service.frames, "--speed", 2))
+    page.goto(monitor(service.estimates).url)
+    expect(page.locator(".answer b")).to_have_text(["walk-resection", "build"])
+    expect(page.locator(".answer .pill")).to_have_text(["decided: female", "uncertain"])
+    expect(page.locator(".answer").last).to_contain_text(REASONS["model_cannot_decide"].remedy)
+    expect(page.locator("#selected-reason")).to_contain_text(re.compile(r"cadence of \d+ a minute"))
+    expect(page.locator("#selected-calibration")).to_contain_text("Not calibrated")
 
 
 def test_names_stay_text_and_trouble_is_named(page, service, site):

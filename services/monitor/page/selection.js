@@ -57,9 +57,10 @@ export class Selection {
   take(detail) {
     const estimate = this.track?.estimate;
     if (!estimate) return;
+    const isStalled = this.track.isStalled && !estimate.final;
     if (detail?.number === this.track.number) this.matrix.take(detail);
-    else if (estimate === this.shown) return;
-    this.shown = estimate;
+    else if (estimate === this.shown && isStalled === this.wasStalled) return;
+    Object.assign(this, { shown: estimate, wasStalled: isStalled });
     setText(byId("selected-name"), `${estimate.source} / ${estimate.track}`);
     showState(byId("selected-state"), estimate);
     const { summary, meaning, remedy } = reasonFor(estimate.reason, this.settings);
@@ -67,7 +68,7 @@ export class Selection {
     const counts = Object.entries(estimate.actions).map(([action, count]) => `${inWords(action)} × ${count}`);
     const cadence = estimate.cadence ? `, at a cadence of ${Math.round(estimate.cadence)} a minute` : "";
     const seen = `${estimate.final ? "Closed after" : "Followed for"} ${duration}: ${counts.join(", ") || "no repetition"}${cadence}.`;
-    setText(byId("selected-reason"), `${seen} ${meaning ?? summary}`);
+    setText(byId("selected-reason"), `${isStalled ? "Its source has stopped sending frames. " : ""}${seen} ${meaning ?? summary}`);
     setText(byId("selected-remedy"), remedy ?? "");
     setText(byId("selected-calibration"), estimate.probability ? CALIBRATION[estimate.calibrated] : "");
     setText(byId("matrix-action"), this.matrix.action ? `to the ${inWords(this.matrix.action)} reference` : "");
