@@ -13,6 +13,8 @@ from ..options.reading import TARGET, Command, input_options
 if TYPE_CHECKING:
     from streamstyle.model.model import Model
 
+FEW_PEOPLE = 40
+
 out_option = click.option("--out", required=True, type=TARGET, help="The model to write.")
 group_option = click.option(
     "--group", metavar="COLUMN", help="The column that tells people apart.  [default: subject]"
@@ -122,6 +124,10 @@ def train(
     if labelled:
         right = trained.card["labels_right"]
         click.echo(f"It would label {labelled:.0%} of held-out people's clips, {right:.0%} of them rightly.")
+        if sum(trained.card["people"].values()) < FEW_PEOPLE:
+            click.echo(
+                "Those few people also chose its threshold, so expect less: `streamstyle evaluate` measures it."
+            )
     else:
         click.echo(
             f"It will give probabilities but no label: held-out people do not show that {precision:.0%} of labels would"

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted
 from streamstyle.classifiers.fda import mean_of_seen
 from streamstyle.classifiers.probability import PRECISION
 from streamstyle.engine.engine import Engine
+from streamstyle.engine.views import VIEWS, classify_views
 from streamstyle.errors import InputError
 from streamstyle.formats.reading import read_clip
 from streamstyle.learning.examples import Example
@@ -20,13 +21,12 @@ from streamstyle.learning.observations import aligning_engine, main_repetitions,
 from streamstyle.learning.training import train, untrained_model
 from streamstyle.messages import Estimate
 from streamstyle.model.checks import check_model
-from streamstyle.pose.cameras import View, film
+from streamstyle.pose.cameras import film
 from streamstyle.pose.clip import Clip
 from streamstyle.pose.joints import Floats
 from streamstyle.repetitions.repetition import Repetition
 
 Clips = Collection[Clip | str | Path]
-VIEWS = [View(azimuth) for azimuth in (20, 70, 140, 250)]  # from which a 3D clip is judged
 
 
 def _clips(given: Clips) -> list[Clip]:
@@ -75,12 +75,10 @@ class StyleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict_proba(self, X: Clips) -> Floats:
         """A clip in which the action is not found gets even shares."""
-        even, names = np.full(len(self._names), 1 / len(self._names)), self._names
-        shares = (
-            [[own.probability[name] for name in names] for own in views if own.probability]
-            for views in self._estimates(X)
-        )
-        return np.array([np.mean(own, axis=0) if own else even for own in shares]).reshape(-1, len(names))
+        names = self._names
+        shares = (main.probability if main else None for main in self._main_tracks(X))
+        rows = [[own[name] if own else 1 / len(names) for name in names] for own in shares]
+        return np.array(rows).reshape(-1, len(names))
 
     def predict(self, X: Clips) -> NDArray[Any]:
         """The likeliest class, however unsure."""
@@ -88,28 +86,23 @@ class StyleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return np.asarray(self.classes_[likeliest])
 
     def decide(self, X: Clips) -> list[Any]:
-        """The label that the service would publish, or None. A 3D clip needs it from most views."""
-        decided, classes = [], dict(zip(self._names, self.classes_.tolist(), strict=True))
-        for views in self._estimates(X):
-            labels = [own.label for own in views]
-            decided.append(
-                next((classes[own] for own in labels if own and labels.count(own) > len(labels) / 2), None)
-            )
-        return decided
+        """The label that `streamstyle classify` would give, or None."""
+        classes = dict(zip(self._names, self.classes_.tolist(), strict=True))
+        return [classes[main.label] if main and main.label else None for main in self._main_tracks(X)]
 
     @property
     def _names(self) -> list[str]:
         check_is_fitted(self)
         return list(map(str, self.classes_))
 
-    def _estimates(self, X: Clips) -> Iterable[Sequence[Estimate]]:
-        """For each clip, its main track's final estimate from each view."""
+    def _main_tracks(self, X: Clips) -> Iterable[Estimate | None]:
+        """For each clip, the final estimate of the track with the most repetitions."""
 
-        def main_tracks(engine: Engine, clip: Clip) -> list[Estimate]:
-            finals = filter(None, map(engine.classify, _filmed(clip)))
-            return [max(own, key=lambda estimate: estimate.repetitions) for own in finals]
+        def main_track(engine: Engine, clip: Clip) -> Estimate | None:
+            finals = classify_views(engine, clip) if clip.is_3d else engine.classify(clip)
+            return max(finals, key=lambda estimate: estimate.repetitions, default=None)
 
-        return on_engines(lambda: Engine([self.model_], rate=1e-3), main_tracks, _clips(X))
+        return on_engines(lambda: Engine([self.model_], rate=1e-3), main_track, _clips(X))
 
 
 class StyleFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
