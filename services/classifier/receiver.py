@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 QUEUE = 256  # messages for each connection; times their size, it is the memory that one can take
 MAX_READ = 128  # messages; half of a connection's queue, so that ZeroMQ refills it while they are decoded
-MAX_BATCH = 1024  # messages for one call of the engine, which has a fixed cost
+MAX_BATCH = 2048  # messages for one call of the engine, which has a fixed cost
 BATCH_SECONDS = 0.01  # batches shrink to take about this long, however heavy their messages
 RETRY_SECONDS = 0.5  # within which ZeroMQ tries a lost tracker again, unless it has given up
 LOG_PERIOD = 10.0  # seconds, in which each source and reason is logged once

@@ -112,7 +112,14 @@ def train(
     examples = load_examples(manifests, label, model.action, group, options, track)
     name = source_names([Path(out.name)])[0]
     trained = training.train(
-        examples, replace(model, name=name, card={**model.card, "label": label}), seed, track
+        examples,
+        replace(
+            model,
+            name=name,
+            card={**model.card, "label": label, "manifests": [own.name for own in manifests], "seed": seed},
+        ),
+        seed,
+        track,
     )
     save_model(trained, out)
     people = ", ".join(f"{count} {name}" for name, count in trained.card["people"].items())

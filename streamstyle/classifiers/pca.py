@@ -31,6 +31,7 @@ def neighbour_count(points: int) -> int:
 def _count_votes(styles: Floats, points: Floats, classes: Integers, wanted: int, votes: Floats) -> None:
     """Add a vote for the class of each row's nearest points, which are (d', n)."""
     distances, nearest = local_array((MAX_POINTS,), np.float32), local_array((MAX_NEIGHBOURS,), np.int64)
+    least = local_array((MAX_NEIGHBOURS,), np.float32)  # the distances of the nearest so far, in order
     for row in range(len(styles)):
         for point in range(len(classes)):
             distances[point] = 0
@@ -38,16 +39,12 @@ def _count_votes(styles: Floats, points: Floats, classes: Integers, wanted: int,
             for point in range(len(classes)):
                 apart = points[style, point] - styles[row, style]
                 distances[point] += apart * apart
-        farthest = math.inf  # of the nearest so far
         for point in range(len(classes)):
-            if point >= wanted and distances[point] >= farthest:
-                continue
-            place = min(point, wanted)
-            while place > 0 and distances[nearest[place - 1]] > distances[point]:
-                nearest[place] = nearest[place - 1]
+            distance, place = distances[point], min(point, wanted)
+            while place > 0 and least[place - 1] > distance:
+                least[place], nearest[place] = least[place - 1], nearest[place - 1]
                 place -= 1
-            nearest[place] = point
-            farthest = distances[nearest[wanted - 1]] if point >= wanted - 1 else math.inf
+            least[place], nearest[place] = distance, point
         for place in range(wanted):
             votes[row, classes[nearest[place]]] += 1
 

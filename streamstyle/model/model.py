@@ -74,7 +74,7 @@ class Model:
                     header[name] = (
                         split(value, f"{prefix}{name}.")
                         if is_dataclass(value)
-                        else msgspec.to_builtins(value)
+                        else msgspec.to_builtins(value, enc_hook=lambda scalar: scalar.item())
                     )
             return header
 

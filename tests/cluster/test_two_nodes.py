@@ -204,7 +204,10 @@ def test_a_late_consumer_gets_current_estimates_frames_and_details(tracker, list
         source: early.bodies(f"estimate/{source}/")[-1] for source in sources
     }
     for source in sources:
-        tracker.walk(source, walk, start=120, recorded=True)
+        tracker.walk(source, walk, start=120, end=False, recorded=True)
+    late.until("detail/")  # a track that closes in the same batch has none
+    for source in sources:
+        tracker.send(source, {"v": 1, "end": True})
     late.status(lambda status: status["frames"]["ends"] == late.welcome["frames"]["ends"] + 2)
     assert [frame.get("seq") for frame in late.bodies("frame/")] == [*range(120, len(walk.times)), None]
     assert {detail["source"] for detail in late.bodies("detail/")} == {sources[1]}
