@@ -10,7 +10,8 @@ import click
 import msgpack
 import numpy as np
 
-from .rig import print_table, served
+from .rig import served
+from .tables import print_table
 from .traffic import END, Shape, stream, topic
 
 SOURCES, FRAMES = 200, 200  # at once, and for each
