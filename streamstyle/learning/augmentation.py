@@ -3,9 +3,8 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
 
-from streamstyle.learning.references import body_axes, frame_rate, standing_length
+from streamstyle.learning.references import body_axes, standing_length
 from streamstyle.pose.cameras import View, film
 from streamstyle.pose.clip import Clip
 from streamstyle.pose.joints import ANKLE, HEAD, HIP, JOINTS, MIRROR, OPPOSITE, SHOULDER, Floats
@@ -25,8 +24,6 @@ class TrackerRange:
     hip_lower: tuple[float, float] = (-0.04, 0.12)
     shoulder_width: tuple[float, float] = (0.85, 1.15)
     elsewhere: tuple[float, float] = (0.015, 0.03)  # RMS length of every joint's own offset
-    reach: tuple[float, float] = (1.0, 1.0)  # of each pair of joints' motion about its mean
-    smoothing: tuple[float, float] = (0.0, 0.0)  # seconds
 
 
 OTHER_TRACKERS = TrackerRange()
@@ -39,13 +36,6 @@ def as_another_tracker(clip: Clip, rng: np.random.Generator, ranges: TrackerRang
     offsets[HIP : HIP + 2, 1] -= rng.uniform(*ranges.hip_lower)
     offsets *= standing_length(clip.joints) / ADULT_STANDING_LENGTH
     axes = body_axes(clip, turning=True)
-    if ranges.reach != (1.0, 1.0):
-        poses = (clip.joints - clip.joints[:, HIP : HIP + 2].mean(axis=1, keepdims=True)) @ axes
-        motion = np.nan_to_num(
-            poses - np.nan_to_num(poses).sum(axis=0) / np.maximum(np.isfinite(poses).sum(axis=0), 1)
-        )
-        excess = rng.uniform(*ranges.reach, (JOINTS, 1)) - 1
-        offsets = offsets + motion * excess[np.minimum(np.arange(JOINTS), OPPOSITE)]
     joints = clip.joints + offsets @ axes.swapaxes(1, 2)
     for left, widths in ((HIP, ranges.hip_width), (SHOULDER, ranges.shoulder_width)):
         extra = (
@@ -53,10 +43,6 @@ def as_another_tracker(clip: Clip, rng: np.random.Generator, ranges: TrackerRang
         )
         joints[:, left] += extra
         joints[:, left + 1] -= extra
-    frames = rng.uniform(*ranges.smoothing) * frame_rate(clip)
-    if frames > 0.3:
-        smooth = gaussian_filter1d(joints, frames, axis=0, mode="nearest", truncate=2.5)
-        joints = np.where(np.isnan(smooth), joints, smooth)
     return replace(clip, joints=joints.astype(np.float32))
 
 
