@@ -1,4 +1,4 @@
-# Needs the KubeRay operator, the image in a registry, and three secrets. See docs/deployment.md.
+# Needs the KubeRay operator, the image in a registry, and four secrets. See docs/deployment.md.
 apiVersion: ray.io/v1
 kind: RayCluster
 metadata:
@@ -158,3 +158,55 @@ spec:
         - podSelector:
             matchLabels: {ray.io/cluster: streamstyle}
     - ports: [{port: 5555}, {port: 5556}]
+---
+# One counter, since two would write each period twice. Its volume keeps the table through restarts.
+apiVersion: apps/v1
+kind: StatefulSet
+metadata:
+  name: streamstyle-counter
+spec:
+  serviceName: streamstyle-counter
+  replicas: 1
+  selector:
+    matchLabels: &counter {app: streamstyle-counter}
+  template:
+    metadata:
+      labels: *counter
+    spec:
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 10001
+        runAsGroup: 10001
+        fsGroup: 10001
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: counter
+          image: streamstyle:0.1.0
+          command: [streamstyle, count]
+          env:
+            - {name: STREAMSTYLE_FROM, value: "tcp://streamstyle:5556"}
+            - {name: STREAMSTYLE_OUT, value: /counts/counts.csv}
+            - {name: STREAMSTYLE_EVERY, value: 1h}
+            - {name: STREAMSTYLE_TIMEZONE, value: UTC}
+            - {name: STREAMSTYLE_KEY, value: /keys/counter/counter.key_secret}
+            - {name: STREAMSTYLE_SERVER_KEY, value: /keys/counter/service.key}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          resources:
+            requests: {cpu: 250m, memory: 128Mi}
+            limits: {memory: 512Mi}
+          volumeMounts:
+            - {name: key, mountPath: /keys/counter, readOnly: true}
+            - {name: counts, mountPath: /counts}
+      volumes:
+        - {name: key, secret: {secretName: streamstyle-counter, defaultMode: 288}}  # 0440
+  volumeClaimTemplates:
+    - metadata: {name: counts}
+      spec:
+        accessModes: [ReadWriteOnce]
+        resources:
+          requests: {storage: 1Gi}

@@ -77,6 +77,16 @@ def test_the_kubernetes_objects_and_pods_fit_their_schemas():
     assert int(settings["STREAMSTYLE_WORKERS"]) == groups["workers"]["replicas"]
 
 
+def test_the_counter_on_kubernetes_has_the_settings_of_the_one_under_compose():
+    *_, counter = yaml.safe_load_all((DEPLOY / "kuberay.yaml").read_text())
+    pod = counter["spec"]["template"]["spec"]
+    settings = {each["name"]: each["value"] for each in pod["containers"][0]["env"]}
+    composed = yaml.safe_load((DEPLOY / "compose.yaml").read_text())["services"]["counter"]["environment"]
+    assert settings == {**composed, "STREAMSTYLE_FROM": "tcp://streamstyle:5556"}
+    made = f"create secret generic {pod['volumes'][0]['secret']['secretName']} "
+    assert made in (DEPLOY.parent / "docs" / "deployment.md").read_text()
+
+
 def test_each_workers_init_container_gets_the_token():
     """KubeRay gives it the `env` of the worker's container, and nothing of its `envFrom`."""
     cluster = next(yaml.safe_load_all((DEPLOY / "kuberay.yaml").read_text()))
