@@ -35,7 +35,7 @@ WALKS = 3  # of each person, at most
 SHARES, VISITORS = (0.1, 0.3, 0.5, 0.7, 0.9), (30, 500)
 WAYS = ("none", "labels", "mix", "labels and stature", "mix and stature")
 MANY = 500
-REPEATED = f"{MANY} repeated visitors"
+REPEATED = (f"{MANY} tracks", f"{MANY} tracks and stature")
 
 
 def on_the_floor(clip, camera, rng):
@@ -136,14 +136,15 @@ def hindsight_thresholds(results):
 
 
 def on_many_visitors(model, site, walks, rng):
-    """A calibration on a known mix of MANY visitors, who are half of the site's people over and over."""
+    """For each of REPEATED: a known mix of MANY tracks, which are half of the site's people over and over."""
     half = np.flatnonzero(assign_folds(site.people, site.labels, 2, rng) == 0)
     found = np.intersect1d(half, site.observations.example)
     drawn = rng.choice(found, MANY)
     takes = [site.observations.rows[site.observations.example == example] for example in drawn]
     visitors = Site(Observations.of_takes(takes, range(MANY), model), np.arange(MANY), site.tracker)
-    adapted = calibrate(model, visitors, {"female": np.mean(site.labels[drawn] == 0)}, "camera")
-    return tested(adapted, [walk for place, walk in enumerate(walks) if place not in half])
+    mix = {"female": np.mean(site.labels[drawn] == 0)}
+    models = (calibrate(model, visitors, mix, camera) for camera in (None, "camera"))
+    return [tested(own, [walk for place, walk in enumerate(walks) if place not in half]) for own in models]
 
 
 def intervals(results, rng):
@@ -179,7 +180,8 @@ def measure_site(model, examples, cameras, draws, rng):
                 spans[way].append(intervals(results, rng))
                 for name, threshold in thresholds.items() if way == "none" else ():
                     figures[name].append((accuracy(results, threshold), 0, 0))
-            spans[REPEATED].append(intervals(on_many_visitors(model, site, walks, rng), rng))
+            for way, results in zip(REPEATED, on_many_visitors(model, site, walks, rng), strict=True):
+                spans[way].append(intervals(results, rng))
     return count, *({way: np.mean(own, axis=0) for way, own in each.items()} for each in (figures, spans))
 
 
@@ -205,7 +207,7 @@ def report(by_set):
         rows,
         "Balanced accuracy after calibration",
     )
-    ways = (*WAYS, REPEATED)
+    ways = (*WAYS, *REPEATED)
     rows = [
         [names[key], *(f"{own[2][way][..., 0].mean():.0%}" for way in ways)] for key, own in by_set.items()
     ]
@@ -230,7 +232,7 @@ def left_out_sites(data):
 
 @click.command(help=__doc__)
 @folder_option("data")
-@click.option("--cameras", default=6, help="For each 3D site.")
+@click.option("--cameras", default=12, help="For each 3D site.")
 @click.option("--draws", default=5, help="Of the people who calibrate, for each of those.")
 @click.option("--seed", default=1)
 def main(data, cameras, draws, seed):

@@ -63,6 +63,18 @@ def one_site_table(model, observations, examples, tested):
     return Table("Trained on one site, tested on the other four", HEADER, rows)
 
 
+def patients_table(data, model, observations, examples):
+    """They are in no model, and the one used here has not seen their site either."""
+    elsewhere = fit_model(
+        model, observations.of(np.flatnonzero([e.site != "koa" for e in examples])), examples
+    )
+    healthy = {example.person for example in examples}
+    everybody = examples_of(data, "koa_openpose") + examples_of(data, "koa_mediapipe")
+    patients = [example for example in everybody if example.person not in healthy]
+    trials = run_trials(patients, [[elsewhere]], np.zeros(len(patients), int))[BENCHMARK.name]
+    return Table("koa's patients", HEADER, by_data_set("", trials).rows[:-1])
+
+
 def cmu_table(data):
     """Its sexes are not recorded, but most of its walkers are men."""
     engine, labels = Engine(["walk-resection"]), Counter()
@@ -99,6 +111,7 @@ def main(data, samples):
         trials = run_trials(examples, fitted, np.where(tested, folds, -1), draws=DRAWS)[BENCHMARK.name]
         print_table(**vars(by_data_set(title, trials)))
     print_table(**vars(one_site_table(model, observations, examples, tested)))
+    print_table(**vars(patients_table(data, model, observations, examples)))
     print_table(**vars(cmu_table(data)))
     print_table(**vars(treadmill_table(samples)))
 

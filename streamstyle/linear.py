@@ -43,14 +43,19 @@ def solve_affine(moments: Floats, ridge: float, affine: Floats) -> None:
         affine[0, a], affine[1, a] = system[a, 3], system[a, 4]
 
 
+@inline
+def dot(left: Floats, right: Floats) -> np.float32:
+    total = np.float32(0)
+    for index in range(len(left)):
+        total += left[index] * right[index]
+    return total
+
+
 @entry
 def _fill_projection(rows: Floats, axes: Floats, projected: Floats) -> None:
     for row in range(len(rows)):
         for axis in range(len(axes)):
-            total = np.float32(0)
-            for index in range(rows.shape[1]):
-                total += rows[row, index] * axes[axis, index]
-            projected[row, axis] = total
+            projected[row, axis] = dot(rows[row], axes[axis])
 
 
 def project(rows: Floats, axes: Floats) -> Floats:

@@ -43,6 +43,10 @@ class Gate:
     min_first_detail: float = 0.0  # the correlation in every term, for a cycle that follows no other
     min_aspect: float = 0.0  # of a gait's image, over a track; 1 is true, and 0.5 is half as wide
     max_aspect: float = 1e6
+    max_reversal: float = (
+        1e6  # by which a gait's correlation may be higher with the reference played backwards
+    )
+    any_stride: bool = False  # a gait's view is read from its width against its stride, whatever their size
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ A *data set* is what one tracker saw at one site. Each has an offset of its own,
 within data sets. The scatter S holds the spread within classes, the spread of those offsets, the error of trackers
 and a ridge, so the discriminant leans on what stays the same between sites.
 
-A *convention* is a midpoint and class means. The first is pooled over all sites; each tracker in training gets one
-that lies part of the way from there to its own.
+A *convention* is a midpoint, class means and Fisher's weights. The first is pooled over all sites; each tracker in
+training gets one that lies part of the way from there to its own, in its means and in its scatter.
 
-Features that were never seen are marginalised. Setting them to their mean given the seen ones makes the full
+Features that were never seen are marginalised. Setting them to their mean given the seen ones makes the pooled
 discriminant equal, exactly, the one that would have been fitted without them.
 """
 
@@ -22,7 +22,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streamstyle.compiled import entry, inline
+from streamstyle.compiled import entry
+from streamstyle.linear import dot
 from streamstyle.pose.joints import Floats, Integers
 
 VIEWS = np.linspace(0, 1, 4)  # the squared lateral part of the line of sight: 0 is front or back, 1 is side
@@ -30,17 +31,9 @@ VIEW_KERNEL = 0.25
 FULL_PRESENCE = 0.3  # a data set counts in full at a view that holds this share of its weight
 SET_PEOPLE = 10  # a data set of n people weighs n / (n + SET_PEOPLE)
 OWN_OFFSET = 0.6  # the share of a tracker's offset that carries over to a new site
-OWN_PEOPLE = 60  # a tracker's own class means weigh n / (n + OWN_PEOPLE)
+OWN_PEOPLE = 60  # a tracker's own class means and scatter weigh n / (n + OWN_PEOPLE)
 EFFECT_ROUNDS = 10  # one is enough where every data set has every class
 REMEMBERED_PATTERNS = 128  # of missing joints
-
-
-@inline
-def _dot(left: Floats, right: Floats) -> np.float32:
-    total = np.float32(0)
-    for index in range(len(left)):
-        total += left[index] * right[index]
-    return total
 
 
 @entry
@@ -49,7 +42,7 @@ def _blend(values: Floats, shares: Floats, axes: Floats, chosen: Integers, out: 
     for row in range(len(values)):
         for view in range(shares.shape[1]):
             for axis in range(axes.shape[2] if shares[row, view] > 0 else 0):
-                out[row, axis] += shares[row, view] * _dot(values[row, view], axes[chosen[row], view, axis])
+                out[row, axis] += shares[row, view] * dot(values[row, view], axes[chosen[row], view, axis])
 
 
 @entry
@@ -57,7 +50,7 @@ def _quadratic_forms(values: Floats, views: Integers, matrices: Floats, out: Flo
     for row in range(len(values)):
         own, matrix = values[row, views[row]], matrices[views[row]]
         for index in range(len(own)):
-            out[row] += own[index] * _dot(own, matrix[index])
+            out[row] += own[index] * dot(own, matrix[index])
 
 
 class Offsets(NamedTuple):
@@ -86,12 +79,8 @@ class Discriminant:
     trackers: tuple[str, ...]  # of each convention after the pooled one; "" is an unnamed tracker
     mean: Floats  # (conventions, views, D): the midpoint of the classes
     class_means: Floats  # (conventions, views, classes, D), less `mean`
-    precision: Floats  # (views, D, D): the inverse of S
-
-    @cached_property
-    def weights(self) -> Floats:
-        """Shaped as `class_means`. The difference of two classes' is Fisher's w = S^-1 (m_1 - m_2)."""
-        return np.asarray(self.class_means @ self.precision)
+    weights: Floats  # the same shape. The difference of two classes' is Fisher's w = S^-1 (m_1 - m_2).
+    precision: Floats  # (views, D, D): the inverse of the pooled S
 
     @cached_property
     def _biases(self) -> Floats:
@@ -133,10 +122,10 @@ class Discriminant:
         _quadratic_forms(offsets.values, offsets.shares.argmax(axis=1), precision, out)
         return out
 
-    def marginal_precision(self, unseen: NDArray[np.bool_]) -> Floats:
-        """The precision of the other features alone, with zeros for the unseen ones."""
-        gaps, regression = self._regression(unseen.tobytes())
-        return np.asarray(self.precision + self.precision[:, :, gaps] @ regression)
+    def marginal_weights(self, convention: int, unseen: NDArray[np.bool_]) -> Floats:
+        """(views, classes, D): the weights that the other features get in effect, with zeros for the unseen ones."""
+        (gaps, regression), weights = self._regression(unseen.tobytes()), self.weights[convention]
+        return np.asarray(weights + weights[:, :, gaps] @ regression)
 
     def _regression(self, pattern: bytes) -> tuple[Integers, Floats]:
         """The missing features, and (views, missing, D) weights that predict them from the rest."""
@@ -212,16 +201,19 @@ class Pooled(NamedTuple):
     trackers: tuple[str, ...]
     mean: Floats
     class_means: Floats
-    within: Floats  # (views, D, D)
-    between: Floats  # the same, of the sets' offsets
+    own_shares: Floats  # (conventions, views): how much a convention's own tracker counts in it
+    within: Floats  # (conventions, views, D, D)
+    between: Floats  # (views, D, D), of the sets' offsets
     offsets: Floats  # (views, sets, D): each set's own midpoint
 
     def discriminant(self, ridge: float, errors: Floats) -> Discriminant:
         """`ridge` is a share of the mean variance within classes; `errors` are each feature's between trackers."""
-        variances = np.einsum("vdd->v", self.within) / len(errors)
-        diagonal = (ridge * variances[:, None] + errors**2 + 1e-7)[:, None] * np.eye(len(errors))
-        precision = np.linalg.inv(self.within + self.between + diagonal)
-        arrays = self.mean, self.class_means, (precision + precision.swapaxes(1, 2)) / 2
+        variances = np.einsum("cvdd->cv", self.within)[..., None] / len(errors)
+        diagonal = ridge * variances + (1 - self.own_shares[..., None]) * errors**2 + 1e-7
+        scatter = self.within + self.between + diagonal[..., None] * np.eye(len(errors))
+        weights = np.linalg.solve(scatter, self.class_means.swapaxes(2, 3)).swapaxes(2, 3)
+        precision = np.linalg.inv(scatter[0])
+        arrays = self.mean, self.class_means, weights, (precision + precision.swapaxes(1, 2)) / 2
         return Discriminant(self.trackers, *(np.ascontiguousarray(array, np.float32) for array in arrays))
 
 
@@ -229,7 +221,7 @@ def pool(sets: Sequence[DataSet]) -> Pooled:
     """No site outweighs the rest: a site's sets share one vote, and size counts only while a set is small."""
     trackers, people = tuple(sorted({own.tracker for own in sets})), np.array([own.people for own in sets])
     same_site = np.array([[one.site == other.site for one in sets] for other in sets])
-    by_tracker = np.array([[own.tracker == tracker for own in sets] for tracker in trackers])
+    by_tracker = np.array([[own.tracker == tracker for own in sets] for tracker in (None, *trackers)])
     own_share = by_tracker @ people / (by_tracker @ people + OWN_PEOPLE)
     views = []
     for view in range(len(VIEWS)):
@@ -241,16 +233,17 @@ def pool(sets: Sequence[DataSet]) -> Pooled:
         apart = np.nan_to_num(offsets - midpoint)
 
         rescale = 1 / np.sqrt(weights @ np.isfinite(offsets) + 1e-30)  # a set with no head has no say on it
-        within = sum(weight * own.within[view] for weight, own in zip(weights, sets, strict=True))
+        scatters, unseen = np.array([own.within[view] for own in sets]), np.isnan(offsets)
+        within = np.tensordot(weights, scatters, 1) * np.outer(rescale, rescale)
+        scatters += within * (unseen[:, :, None] & unseen[:, None])
         between = apart.T * (votes / votes.sum()) @ apart
 
         # At a view that a tracker never had, its convention stays the pooled one.
         shares = by_tracker * presence / np.maximum(by_tracker @ presence, 1)[:, None]
-        changes = np.tensordot(
-            shares * own_share[:, None], np.nan_to_num(means - offsets[:, None] - effects), 1
-        )
-        mean = np.vstack([midpoint, midpoint + OWN_OFFSET * shares @ apart])
-        class_means = np.vstack([effects[None], effects + changes])
-        views.append((mean, class_means, within * np.outer(rescale, rescale), between, midpoint + apart))
-    mean, class_means, *rest = map(np.array, zip(*views, strict=True))
-    return Pooled(trackers, mean.swapaxes(0, 1), class_means.swapaxes(0, 1), *rest)
+        counted = shares * own_share[:, None]
+        mean = midpoint + OWN_OFFSET * shares @ apart
+        class_means = effects + np.tensordot(counted, np.nan_to_num(means - offsets[:, None] - effects), 1)
+        own_within = within + np.tensordot(counted, scatters - within, 1)
+        views.append((mean, class_means, counted.sum(axis=1), own_within, between, midpoint + apart))
+    arrays = [np.array(column) for column in zip(*views, strict=True)]
+    return Pooled(trackers, *(array.swapaxes(0, 1) for array in arrays[:4]), *arrays[4:])

@@ -23,6 +23,7 @@ import numpy as np
 from streamstyle.classifiers.calibration import Calibration
 from streamstyle.classifiers.classifier import Classifier
 from streamstyle.classifiers.evidence import Evidence
+from streamstyle.classifiers.fda import Discriminant
 from streamstyle.classifiers.stature import Floor, footings
 from streamstyle.classifiers.votes import Voter
 from streamstyle.decision import Answer
@@ -120,10 +121,9 @@ class Cameras:
     def __init__(self, calibrations: Mapping[str, Calibration], classifier: Classifier) -> None:
         self.by_name = {name: Camera(name, own, classifier) for name, own in calibrations.items()}
         parts = [classifier.fda, *(camera.classifier.fda for camera in self.by_name.values())]
-        mean, class_means = map(
-            np.concatenate, zip(*((own.mean[:1], own.class_means[:1]) for own in parts), strict=True)
-        )
-        fda = replace(classifier.fda, trackers=tuple(self.by_name), mean=mean, class_means=class_means)
+        firsts = ((own.mean[0], own.class_means[0], own.weights[0]) for own in parts)
+        mean, class_means, weights = map(np.array, zip(*firsts, strict=True))
+        fda = Discriminant(tuple(self.by_name), mean, class_means, weights, classifier.fda.precision)
         self._classifier = replace(classifier, fda=fda)
         self._confidence = replace(classifier.confidence, gain=1.0)
 

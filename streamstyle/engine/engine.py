@@ -14,7 +14,7 @@ from streamstyle.engine.inspection import Snapshot, describe_tracks
 from streamstyle.engine.memory import grow_pool, new_outputs, new_pool
 from streamstyle.engine.naming import TrackNames
 from streamstyle.engine.sharing import share_alignments
-from streamstyle.engine.spotting import make_templates
+from streamstyle.engine.templates import make_templates
 from streamstyle.engine.tracks import Report
 from streamstyle.errors import InputError
 from streamstyle.measures.measure import cost_matrix

@@ -21,7 +21,8 @@ from streamstyle.engine.matching import (
     split_doubtful,
 )
 from streamstyle.engine.memory import SPARE_REPETITIONS, Outputs, Pool, Source
-from streamstyle.engine.spotting import Progress, Template, align_sample, spot_repetitions
+from streamstyle.engine.spotting import spot_repetitions
+from streamstyle.engine.templates import Progress, Template, align_sample
 from streamstyle.engine.tracks import (
     NO_KEY,
     WARM_UP_SECONDS,

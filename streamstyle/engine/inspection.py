@@ -7,7 +7,7 @@ import numpy as np
 
 from streamstyle.alignment import PHASES, trace_back
 from streamstyle.compiled import as_python, entry
-from streamstyle.engine.spotting import Template
+from streamstyle.engine.templates import Template
 from streamstyle.engine.tracks import Report, Track, describe
 from streamstyle.pose.joints import Floats, Integers
 from streamstyle.pose.sampling import HISTORY, TRANSITION_SAMPLES

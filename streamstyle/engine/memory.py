@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamstyle.compiled import Record
-from streamstyle.engine.spotting import Progress
+from streamstyle.engine.templates import Progress
 from streamstyle.engine.tracks import Report, Track
 from streamstyle.limits import MAX_PEOPLE, MAX_SOURCE_TRACKS, MAX_SOURCES, MAX_TRACKS
 from streamstyle.repetitions.repetition import Repetition

@@ -7,7 +7,7 @@ import numpy as np
 
 from streamstyle.alignment import PHASES, start_alignment
 from streamstyle.compiled import Record, field, kernel
-from streamstyle.engine.spotting import Progress, Spotted, Template
+from streamstyle.engine.templates import Progress, Spotted, Template
 from streamstyle.frames import MAX_FRACTION
 from streamstyle.pose.cleaning import Repairs, drop_outliers, restore_sides
 from streamstyle.pose.joints import JOINTS, KNEE, Floats

@@ -14,7 +14,7 @@ import numpy as np
 from streamstyle.classifiers.classifier import Classifier
 from streamstyle.classifiers.evidence import track_mean
 from streamstyle.explanation.wording import by_its_joints, in_words
-from streamstyle.features.bones import BONES
+from streamstyle.features.bones import BONES, CORRECTED_BONES
 from streamstyle.features.circumstances import side_on
 from streamstyle.features.family import Feature
 from streamstyle.model.model import Model
@@ -41,7 +41,7 @@ class Attributions:
 
 def part_names(model: Model) -> dict[str, str]:
     """What people are told that each part is. A bone is named by the joints at its ends."""
-    name = by_its_joints if BONES.name in model.features else in_words
+    name = by_its_joints if {BONES.name, CORRECTED_BONES.name} & set(model.features) else in_words
     return {part: name(part) for feature in model.feature_set.features for part in feature.parts}
 
 
@@ -73,8 +73,8 @@ def attribute(
 
     # A row for each view.
     mean, class_means = fda.mean[placed.conventions[0]], fda.class_means[placed.conventions[0]]
-    difference = placed.shares.T * (class_means[:, toward] - class_means[:, away])
-    weights = space.expand(np.einsum("vd,vde->ve", difference, fda.marginal_precision(np.isnan(features))))
+    by_class = fda.marginal_weights(placed.conventions[0], np.isnan(features))
+    weights = space.expand(placed.shares.T * (by_class[:, toward] - by_class[:, away]))
     midpoint = space.expand(mean + (class_means[:, toward] + class_means[:, away]) / 2)
     offsets = track_mean(space.standardise(raw), quality) - midpoint
     units = np.where(space.units > 0, space.units, 1)  # back to lengths, which can be added

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from streamstyle.features.bones import ASYMMETRY, BONES
+from streamstyle.features.bones import ASYMMETRY, BONES, CORRECTED_BONES
 from streamstyle.features.circumstances import DURATION, VIEW
 from streamstyle.features.family import Extractor, Feature
 from streamstyle.features.matrices import MATRICES
@@ -14,7 +14,9 @@ from streamstyle.pose.joints import Floats
 from streamstyle.reference import Reference
 from streamstyle.repetitions.repetition import Repetitions
 
-FAMILIES = {family.name: family for family in (BONES, ASYMMETRY, RESIDUALS, DURATION, VIEW, MATRICES)}
+FAMILIES = {
+    family.name: family for family in (CORRECTED_BONES, BONES, ASYMMETRY, RESIDUALS, DURATION, VIEW, MATRICES)
+}
 
 
 class FeatureSet:
@@ -31,8 +33,7 @@ class FeatureSet:
 
     @property
     def tracker_errors(self) -> Floats:
-        sizes = [own.stop - own.start for own in self.columns.values()]
-        return np.repeat([family.tracker_error for family in self.families], sizes)
+        return np.array([feature.tracker_error for feature in self.features])
 
     @cached_property
     def _extractors(self) -> list[Extractor]:

@@ -8,7 +8,10 @@ first moved in phase until its legs best match the reference's. A symmetric acti
 which leaves the middle and the left, and lets a joint stand in for its hidden twin. Each bone gives TERMS x 3
 coefficients, then 2 x 3 amplitudes (of each harmonic, by axis), less those that symmetry makes zero.
 
-What that average leaves out is a family of its own, `asymmetry`: half the difference between an action and its mirror
+`corrected_bones` vary less between views. A limb and its twin are seen from opposite sides, so their mean shows a
+part of each axis, and what was foreshortened is partly stretched back.
+
+What the average leaves out is a family of its own, `asymmetry`: half the difference between an action and its mirror
 image. It tells a stiff left leg from a stiff right one, and its amplitudes tell either from neither.
 """
 
@@ -47,6 +50,8 @@ LIMBS = {
     "shank": (KNEE, ANKLE),
 }
 TWIN = np.append(OPPOSITE, [NECK, PELVIS])
+TRACKER_ERROR = 0.004
+DAMPING = 1.0  # of the stretch, which would otherwise blow up the noise of an axis that is hardly seen
 
 
 def bones_of(reference: Reference) -> dict[str, tuple[int, int]]:
@@ -73,7 +78,7 @@ def varying(reference: Reference, parity: int = 1) -> Integers:
 
 def describe(reference: Reference, parity: int = 1) -> list[Feature]:
     parts = [name if parity > 0 else f"{name}_asymmetry" for name in bones_of(reference)]
-    every = path_features(parts, reference)
+    every = path_features(parts, reference, TRACKER_ERROR)
     return [every[place] for place in varying(reference, parity)[:, -1]]
 
 
@@ -119,15 +124,39 @@ def fill_paths(fit: Fit, lag: float, paths: Floats) -> None:
                 paths[joint, term + 1, axis] = fit.reference[joint, term + 1, axis] + moved_sin - sin
 
 
+@inline
+def undo_foreshortening(camera: Floats, shape: Floats, paths: Floats) -> None:
+    """Stretch symmetric paths' difference from the reference's by the damped inverse of the part that was seen."""
+    xx = DAMPING + camera[0, 0] ** 2 + camera[1, 0] ** 2
+    yy = DAMPING + camera[0, 1] ** 2 + camera[1, 1] ** 2
+    zz = DAMPING + camera[0, 2] ** 2 + camera[1, 2] ** 2
+    yz = camera[0, 1] * camera[0, 2] + camera[1, 1] * camera[1, 2]
+    across, along = (1 + DAMPING) / xx, (1 + DAMPING) / (yy * zz - yz * yz)
+    for joint in range(JOINTS):
+        for term in range(TERMS):
+            own, usual = paths[joint, term], shape[joint, term]
+            x, y, z = own[0] - usual[0], own[1] - usual[1], own[2] - usual[2]
+            own[0] = usual[0] + across * x
+            own[1], own[2] = usual[1] + along * (zz * y - yz * z), usual[2] + along * (yy * z - yz * y)
+
+
 @entry
 def _fill(
-    repetitions: Repetitions, is_gait: bool, parity: int, signs: Floats, wanted: Integers, features: Floats
+    repetitions: Repetitions,
+    is_gait: bool,
+    parity: int,
+    stretches: bool,
+    signs: Floats,
+    wanted: Integers,
+    features: Floats,
 ) -> None:
     """`signs` turn a joint's twin into its mirror image, and are NaN if the two are not to be averaged."""
     own, paths = local_array((JOINTS, TERMS, 3), np.float64), local_array((POINTS, TERMS, 3), np.float64)
     for index in range(len(repetitions)):
         fit = repetitions[index].fit
         fill_paths(fit, leg_lag(fit) if is_gait else 0.0, own)
+        if stretches:  # the stretch is its own mirror image, so it may come before the mean
+            undo_foreshortening(fit.camera, fit.reference, own)
         for term in range(TERMS):
             for axis in range(3):
                 for joint in range(JOINTS):
@@ -147,15 +176,21 @@ def _fill(
             features[index, column] = value
 
 
-def extractor(reference: Reference, parity: int = 1) -> Extractor:
-    signs, wanted = (
-        reference.mirror_signs * (1 if reference.symmetric else np.nan),
-        varying(reference, parity),
-    )
+def extractor(reference: Reference, parity: int = 1, corrected: bool = False) -> Extractor:
+    symmetric, wanted = reference.symmetric, varying(reference, parity)
+    signs = reference.mirror_signs * (1 if symmetric else np.nan)
 
     def extract(repetitions: Repetitions) -> Floats:
         features = np.empty((len(repetitions), len(wanted)), np.float32)
-        _fill(repetitions, reference.cyclic and reference.symmetric, parity, signs, wanted, features)
+        _fill(
+            repetitions,
+            symmetric and reference.cyclic,
+            parity,
+            symmetric and corrected,
+            signs,
+            wanted,
+            features,
+        )
         return features
 
     return extract
@@ -172,11 +207,6 @@ def as_paths(features: Floats, reference: Reference) -> Floats:
     return paths[:JOINTS]
 
 
-BONES = Family("bones", describe, extractor, as_paths, tracker_error=0.004)
-ASYMMETRY = Family(
-    "asymmetry",
-    partial(describe, parity=-1),
-    partial(extractor, parity=-1),
-    optional=True,
-    tracker_error=0.004,
-)
+BONES = Family("bones", describe, extractor, as_paths)
+CORRECTED_BONES = Family("corrected_bones", describe, partial(extractor, corrected=True), as_paths)
+ASYMMETRY = Family("asymmetry", partial(describe, parity=-1), partial(extractor, parity=-1), optional=True)

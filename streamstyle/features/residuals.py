@@ -17,6 +17,7 @@ from streamstyle.reference import TERMS, Reference
 from streamstyle.repetitions.repetition import Fit, Repetitions
 
 ROWS = TERMS + 2
+TRACKER_ERROR = 0.003
 
 
 def described_joints(reference: Reference) -> Integers:
@@ -27,7 +28,7 @@ def describe(reference: Reference) -> list[Feature]:
     joints = [JOINT_NAMES[joint] for joint in described_joints(reference)]
     if reference.symmetric:
         joints = [f"{joint[5:]}s" if joint.startswith("left_") else joint for joint in joints]
-    return path_features(joints, reference)
+    return path_features(joints, reference, TRACKER_ERROR)
 
 
 @inline
@@ -76,4 +77,4 @@ def as_paths(features: Floats, reference: Reference) -> Floats:
     return paths
 
 
-RESIDUALS = Family("residuals", describe, extractor, as_paths, tracker_error=0.003)
+RESIDUALS = Family("residuals", describe, extractor, as_paths)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from streamstyle.classifiers.probability import NEW_SITE_SLACK, PRECISION
 from streamstyle.errors import InputError
 from streamstyle.formats.manifest import read_manifest
 from streamstyle.learning.actions import ACTIONS, action_reference, adults_clips
@@ -64,8 +65,8 @@ def healthy_examples(data: Path, names: Sequence[str], action: str = "walk") -> 
 
 
 def one_site_doubt(model: Model, observations: Observations, examples: Sequence[Example]) -> float:
-    """The doubt that a model from one site needs at the others, for the least log loss. It is that of the site that
-    needs most, since the models that look best at home travel worst."""
+    """The doubt that a model from one site needs at the others, for the least log loss with which its labels there keep
+    their precision. It is that of the site that needs most, since the models that look best at home travel worst."""
     sites, doubts = np.array([example.site for example in examples]), []
     for site in np.unique(sites):
         classifier = best_trainer(model, observations.of(np.flatnonzero(sites == site)), examples).fit()
@@ -73,12 +74,14 @@ def one_site_doubt(model: Model, observations: Observations, examples: Sequence[
         _, evidence, scored = others.score(classifier, [None] * len(examples))
         origins = Origins.of(others, examples)
         weights = others.by_take(origins.balanced(np.ones(len(others.take))))
-        losses = []
-        for doubt in DOUBTS:
+        labels, losses = origins.labels[others.last], np.full(len(DOUBTS), np.inf)
+        for place, doubt in enumerate(DOUBTS):
             shares = classifier.confidence.probabilities(
                 scored.scores, evidence.repetitions, scored.trust, doubt
             )
-            losses.append(-weights @ np.log(shares[np.arange(len(shares)), origins.labels[others.last]]))
+            labelled = weights * (shares.max(axis=1) >= PRECISION - NEW_SITE_SLACK)
+            if labelled @ (shares.argmax(axis=1) == labels) >= PRECISION * labelled.sum():
+                losses[place] = -weights @ np.log(shares[np.arange(len(shares)), labels])
         doubts.append(DOUBTS[np.argmin(losses)])
     return round(float(max(doubts)), 2)
 

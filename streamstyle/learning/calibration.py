@@ -1,7 +1,7 @@
 """Adapting a model to a site, whose tracker and camera move everybody's features the same way.
 
-A few dozen people cannot support a new discriminant, so its direction is kept. They can show three things, and each
-is weighed against what was known before:
+A few dozen people cannot support a new discriminant, so labels only turn it a little. The people can also show three
+things, and each is weighed against what was known before:
 
 - The threshold: their mean vote, less what their labels or their mix say that it should be. The doubt about it
   falls by the precision of that mean, and no further than LASTING_DOUBT.
@@ -24,6 +24,7 @@ from streamstyle.classifiers.fda import Discriminant
 from streamstyle.classifiers.stature import Floor
 from streamstyle.classifiers.votes import RANK_TOLERANCE, Voter
 from streamstyle.errors import InputError
+from streamstyle.learning.direction import held_out_changes, site_weights
 from streamstyle.learning.fitting import assign_folds
 from streamstyle.learning.floors import USUAL_SPREAD, fit_floor, robust_deviation
 from streamstyle.learning.sites import UNLABELLED, Site
@@ -161,11 +162,10 @@ def shift_across(fda: Discriminant, view: int, offsets: Floats, weights: Floats,
     mean = weights @ offsets
     errors = np.zeros((people.max() + 1, len(mean)))
     np.add.at(errors, people, weights[:, None] * (offsets - mean))
-    # In whitened features the classes differ along `axes`, and noise is alike in all other directions.
+    # In whitened features the scores change along `axes`, and noise is alike in all other directions.
     root = np.linalg.cholesky(fda.precision[view].astype(float))
-    axes = np.linalg.svd(fda.class_means[0, view] @ root, full_matrices=False)[2][
-        : fda.class_means.shape[2] - 1
-    ]
+    weights_there = np.linalg.solve(root, fda.weights[0, view].T).T
+    axes = np.linalg.svd(weights_there, full_matrices=False)[2][: len(weights_there) - 1]
     across = root - root @ axes.T @ axes
     part, noise = mean @ across, errors @ across
     variance = np.sum(noise**2) * len(errors) / (len(errors) - 1)
@@ -207,14 +207,23 @@ def fit_gait(
     examples, _, before = site.score(own)
     sample, voter = Sample.of(site, examples, mix, classifier.classes), Voter(own)
     votes, familiarity = voter.votes(before.scores), math.sqrt(sample.weights @ before.trust)
+    mean_vote = sample.weights @ votes
+    if site.labels is not None:
+        votes = voter.votes(
+            before.scores + held_out_changes(own, site, site.labels, before.offsets, sample.weights)
+        )
+        calibration = replace(calibration, weights=tuple(map(_rows, site_weights(own, site, site.labels))))
+        own = calibration.adjust(classifier)
     # Once shifted, a strange site looks familiar whether or not the discriminant works there.
     stretch = sample.stretch(votes, voter.vote_spread)
     found = sample.measure(
         votes, stretch * voter.vote_spread, stretch * familiarity, stretch * STRETCHED_DOUBT
     )
     offset, doubt = _posterior(found.offset, voter.doubt * voter.vote_spread, found.noise)
+    if sample.is_labelled:  # of the turned direction, nothing was known before
+        doubt = math.sqrt(found.noise)
 
-    shift, wanted = _shifts_across(own.fda, before, sample), sample.weights @ votes - offset
+    shift, wanted = _shifts_across(own.fda, before, sample), mean_vote - offset
     for _ in range(SHIFT_ROUNDS):
         scores = site.score(replace(calibration, shift=_rows(shift)).adjust(classifier))[2].scores
         shift += _shifts_along(own.fda, (sample.weights @ voter.votes(scores) - wanted) @ voter.class_scores)
@@ -232,9 +241,8 @@ def fit_gait(
         separation_doubt=found.scale_doubt / scale,
         mix=tuple(sample.mix.tolist()),
     )
-    return Calibration(sample.count, site.tracker, _rows(shift), confidence), math.sqrt(
-        found.noise
-    ) / found.spread
+    calibration = replace(calibration, people=sample.count, shift=_rows(shift), confidence=confidence)
+    return calibration, math.sqrt(found.noise) / found.spread
 
 
 def take_statures(site: Site, floor: Floor) -> Floats:
@@ -276,13 +284,19 @@ def fit_stature(floor: Floor, site: Site, mix: Mapping[str, float] | None, class
         return floor
     # In these units the difference is the scale of the votes, and the midpoint their offset.
     votes = 0.5 + np.outer(statures, [1, -1])
-    found = sample.measure(votes, USUAL_SPREAD, SEX_DIFFERENCE * is_sex, DIFFERENCE_DOUBT)
+    expected = SEX_DIFFERENCE * is_sex
+    if not sample.is_labelled:  # where heights scatter less than usual, the classes cannot be as far apart
+        expected *= min(sample.stretch(votes / expected, USUAL_SPREAD / -expected), 1) ** 2
+    found = sample.measure(votes, USUAL_SPREAD, expected, DIFFERENCE_DOUBT)
     if abs(found.scale) < max(MIN_DIFFERENCE, found.scale_doubt):
         return floor
     x, y, level = (np.array(floor.plane) * math.exp(found.offset[0])).tolist()
-    doubt = math.hypot(math.sqrt(found.noise) / found.spread, LASTING_DOUBT)
+    spread = max(
+        found.spread, USUAL_SPREAD
+    )  # the floor was fitted to these people, and fits others less well
+    doubt = math.hypot(math.sqrt(found.noise) / spread, LASTING_DOUBT)
     return Floor(
-        (x, y, level), floor.bounds, found.spread, found.scale, found.scale_doubt / abs(found.scale), doubt
+        (x, y, level), floor.bounds, spread, found.scale, found.scale_doubt / abs(found.scale), doubt
     )
 
 

@@ -35,6 +35,8 @@ WALKING_GATE = Gate(
     min_first_detail=0.86,
     min_aspect=0.69,
     max_aspect=1.42,
+    max_reversal=0.04,
+    any_stride=True,
 )
 
 

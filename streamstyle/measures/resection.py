@@ -122,7 +122,7 @@ RESECTION = Measure(
     name="resection",
     make_table=make_table,
     cost_row=cost_row,
-    features=("bones", "duration", "asymmetry"),
+    features=("corrected_bones", "duration", "asymmetry"),
     needs_3d=True,
     emphasis=4.0,  # so that a person's build does not steer the alignment
 )

@@ -92,6 +92,7 @@ def check_classifier(classifier: Classifier, raw: int) -> None:
         "axes": (space.axes, (features, raw)),
         "mean": (fda.mean, (conventions, views, features)),
         "class_means": (fda.class_means, (conventions, views, classes, features)),
+        "weights": (fda.weights, (conventions, views, classes, features)),
         "precision": (fda.precision, (views, features, features)),
         "eigenstyles": (pca.axes, (views, styles, features)),
         "looks": (pca.looks, (styles, features)),
@@ -122,6 +123,10 @@ def check_calibration(calibration: Calibration, classifier: Classifier | None) -
     shift, floor = np.array(calibration.shift), calibration.floor
     fits = shift.shape == classifier.fda.mean.shape[1:] and np.all(np.abs(shift) < MAX_VALUE)
     require(fits, "a camera's shift does not fit the classifier")
+    if calibration.weights:
+        weights = np.array(calibration.weights)
+        fits = weights.shape == classifier.fda.weights.shape[1:] and np.all(np.abs(weights) < MAX_VALUE)
+        require(fits, "a camera's weights do not fit the classifier")
     check_confidence(calibration.confidence, len(classifier.classes))
     if floor:
         require(np.all(np.abs(np.hstack(astuple(floor))) < MAX_VALUE), "a camera's floor is out of range")

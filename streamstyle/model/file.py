@@ -20,7 +20,7 @@ from streamstyle.model.checks import check_model
 from streamstyle.model.migrations import MIGRATIONS
 from streamstyle.model.model import Model, content_hash, join_cameras
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MAX_BYTES = 32 << 20  # unpacked; the largest possible model is under 5 MB
 BUNDLED = Path(__file__).parent / "bundled"
 DEFAULT_FIRST = "walk-resection"

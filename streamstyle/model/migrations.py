@@ -30,4 +30,11 @@ def from_format_1(model: dict[str, Any]) -> None:
     }
 
 
-MIGRATIONS = {1: from_format_1}
+def from_format_2(model: dict[str, Any]) -> None:
+    """Format 2 had one scatter for every tracker, so it stored no weights."""
+    if model["classifier"]:
+        fda = model["classifier"]["fda"]
+        fda["weights"] = fda["class_means"] @ fda["precision"]
+
+
+MIGRATIONS = {1: from_format_1, 2: from_format_2}

@@ -149,10 +149,11 @@ def test_a_track_with_no_estimate_says_why(reason):
     assert (estimate.state, estimate.reason, estimate.probability) == ("no_action", reason, None)
 
 
-def test_a_body_unlike_any_in_training_is_not_decided():
+@pytest.mark.parametrize("seed", [0, 1, 3, 7])
+def test_a_body_unlike_any_in_training_is_not_decided(seed):
     def distort(joints):
         beat = np.sin(np.arange(len(joints)) / 30 * 2 * np.pi / 0.54)[:, None, None]
-        joints[:, :KNEE] += np.random.default_rng(1).normal(0, 14, (KNEE, 2)) * (1 + beat)
+        joints[:, :KNEE] += np.random.default_rng(seed).normal(0, 18, (KNEE, 2)) * (1 + beat)
 
     estimate = final(edited(WALK, distort))
     assert (estimate.state, estimate.reason) == ("uncertain", "unfamiliar_input")

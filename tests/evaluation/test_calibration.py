@@ -12,6 +12,7 @@ from streamstyle.learning.calibration import (
     mix_shares,
     shift_across,
 )
+from streamstyle.learning.direction import held_out_changes, site_weights
 from streamstyle.learning.sites import site_of_examples
 from streamstyle.model.file import load_model
 from streamstyle.pose.cameras import View, film
@@ -64,6 +65,33 @@ def test_labels_that_the_model_cannot_predict_take_its_confidence_away(walking, 
     others = tilted(10, first=100)
     assert assess(others, [true]).overall.decided.coverage > 0.5
     assert assess(others, [shuffled]).overall.decided.coverage == 0
+
+
+def test_labels_turn_the_discriminant_toward_the_sites_own_cue_and_a_mix_does_not(walking, tilted):
+    examples = tilted(24)
+    for example in examples[::2]:
+        example.clip.joints[:, HEAD, 1] += 10
+    column = [feature.name for feature in walking.feature_set.features].index("head.mean.vertical")
+
+    def weights(mix):
+        site = site_of_examples(examples, walking, not mix)
+        return calibrate(walking, site, mix).classifier.fda.weights[0, 1, 0]
+
+    assert weights(EVEN) == pytest.approx(before := walking.classifier.fda.weights[0, 1, 0])
+    assert weights(None)[column] < before[column] - 0.05
+    assert np.corrcoef(weights(None), before)[0, 1] > 0.5
+
+
+def test_a_turn_that_only_fits_its_own_people_gains_nothing_on_those_held_out(walking, tilted):
+    rng, examples = np.random.default_rng(0), tilted(40)[::2]
+    for example in examples:
+        example.clip.joints[:] += rng.normal(0, 3, (13, 2))
+    site, classifier = site_of_examples(examples, walking), walking.classifier
+    labels = np.arange(20) % 2  # nothing to do with their walks
+    offsets, signs = site.score(classifier)[2].offsets, 1 - 2 * labels
+    inside = offsets.along(site_weights(classifier, site, labels) - classifier.fda.weights[0])
+    outside = held_out_changes(classifier, site, labels, offsets, np.full(20, 1 / 20))
+    assert signs @ outside[:, 0] < 0.3 * signs @ inside[:, 0] > 0
 
 
 def test_a_shift_that_chance_explains_is_mostly_ignored(walking):

@@ -145,6 +145,15 @@ def test_a_poor_floor_is_dropped_with_the_reason(walking):
     assert outcome.calibration.floor is None and "fits poorly" in outcome.floor_problem
 
 
+def test_under_a_mix_heights_that_scatter_little_count_for_less(walking):
+    def weight(difference):
+        clips = [visitor(n, difference * (n % 2 - 0.5) + 0.03 * np.sin(n * n)) for n in range(24)]
+        site = replace(site_of(clips, walking), labels=None)
+        return calibrate(walking, site, {"female": 0.5}, "door").cameras["door"].floor.log_odds(-0.05)
+
+    assert weight(0.03) == 0 < weight(0.08) < 0.7 * weight(0.13)
+
+
 def test_people_of_one_height_show_only_who_is_a_child(walking):
     model = calibrate(walking, site_of([visitor(n, 0.0) for n in range(12)], walking), camera="door")
     assert model.cameras["door"].floor.difference == 0
@@ -192,7 +201,8 @@ def test_models_of_several_cameras_serve_together(walking, site, door, tmp_path)
 
 def test_a_damaged_calibration_is_refused(door, tmp_path):
     own = door.cameras["door"]
-    for bad in (replace(own, shift=((0.0,),)), replace(own, floor=replace(own.floor, spread=0.0))):
+    flat = replace(own, floor=replace(own.floor, spread=0.0))
+    for bad in (replace(own, shift=((0.0,),)), replace(own, weights=own.weights[:2]), flat):
         with pytest.raises(InputError, match="a camera's"):
             save_model(replace(door, cameras={"door": bad}), tmp_path / "bad")
 

@@ -5,7 +5,7 @@ import pytest
 from motions import bundled, performed, walker
 
 from streamstyle.features import FAMILIES, FeatureSet
-from streamstyle.features.bones import BONES
+from streamstyle.features.bones import BONES, CORRECTED_BONES
 from streamstyle.learning.observations import aligning_engine, main_repetitions
 from streamstyle.pose.cameras import View, film
 from streamstyle.pose.joints import ELBOW, HEAD, KNEE, OPPOSITE, WRIST
@@ -13,10 +13,10 @@ from streamstyle.pose.joints import ELBOW, HEAD, KNEE, OPPOSITE, WRIST
 WALKING = bundled("walk-resection")
 
 
-def bones(clip, model=WALKING):
-    rows = BONES.extractor(model.reference)(main_repetitions(aligning_engine(model), clip))
+def bones(clip, model=WALKING, family=CORRECTED_BONES):
+    rows = family.extractor(model.reference)(main_repetitions(aligning_engine(model), clip))
     return dict(
-        zip((feature.name for feature in BONES.describe(model.reference)), rows.mean(axis=0), strict=True)
+        zip((feature.name for feature in family.describe(model.reference)), rows.mean(axis=0), strict=True)
     )
 
 
@@ -38,6 +38,16 @@ def test_the_reference_itself_has_its_own_bones():
     assert found["shanks.mean.vertical"] == pytest.approx(shank[0, 1], abs=0.005)
     assert found["shanks.cos1.forward"] == pytest.approx(shank[1, 2], abs=0.005)
     assert found["shanks.amplitude1.forward"] == pytest.approx(np.hypot(*shank[1:3, 2]), abs=0.005)
+
+
+def test_the_correction_brings_an_oblique_view_nearer_to_the_truth():
+    reference, clip = WALKING.reference, walker()
+    poses = reference.at(clip.times / reference.seconds)
+    poses[:, WRIST : WRIST + 2, 2] += 0.04
+    clip = film(replace(clip, joints=poses), View(45, 0, 200))
+    usual = reference.coefficients[WRIST, 0, 2] - reference.coefficients[ELBOW, 0, 2]
+    seen = [bones(clip, family=own)["forearms.mean.forward"] - usual for own in (BONES, CORRECTED_BONES)]
+    assert seen == pytest.approx([0.04 / 2, 0.04 * 2 / 3], abs=0.002)
 
 
 def test_a_displaced_joint_changes_only_its_own_bones():

@@ -53,6 +53,13 @@ def test_a_large_site_does_not_outweigh_a_small_one():
     assert 2 * pooled.class_means[0, -1, 1] == pytest.approx([0.56, 0.44], abs=0.03)
 
 
+def test_a_tracker_leans_less_on_the_feature_that_it_measures_badly():
+    exact, shaky = (data_set(name, 0, (200, 200), (1, 1)) for name in ("exact", "shaky"))
+    shaky.within[:, 1, 1] *= 9
+    pooled, of_exact, of_shaky = pool([exact, shaky]).discriminant(0, np.zeros(2)).weights[:, -1, 1]
+    assert of_shaky[1] / of_shaky[0] < 0.7 * pooled[1] / pooled[0] < 0.4 * of_exact[1] / of_exact[0]
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_offsets_and_effects_are_recovered_where_sites_lack_classes(seed):
     rng = np.random.default_rng(seed)
@@ -97,7 +104,8 @@ def test_a_model_from_one_site_borrows_doubt_for_other_trackers_only():
     model, clip = train(people_at("lab", "markers", 12), BARE), walker(seconds=6)
     confidence = model.classifier.confidence
     assert (model.card["sites"], confidence.doubt) == (1, 0)
-    assert confidence.foreign_doubt == bundled("walk-resection").card["one_site_doubt"] > 1
+    assert confidence.foreign_doubt == bundled("walk-resection").card["one_site_doubt"]
+    assert confidence.foreign_doubt > 2 * bundled("walk-resection").classifier.confidence.doubt
     assert answer(model, clip, "markers") > answer(model, clip, "coco") > 0.5
 
 

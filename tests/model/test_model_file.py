@@ -10,6 +10,9 @@ from motions import bundled, walker
 
 from streamstyle import Engine, InputError, load_model
 from streamstyle.formats.recording import read_recording
+from streamstyle.learning.calibration import calibrate
+from streamstyle.learning.examples import Example
+from streamstyle.learning.sites import site_of_examples
 from streamstyle.model.file import BUNDLED, bundled_names, save_model
 from streamstyle.model.simulation import simulate_walker
 from streamstyle.pose.cameras import View, film
@@ -51,6 +54,26 @@ def test_a_file_of_format_1_opens_whole_and_means_the_same():
         assert estimate.probability[label] > 0.75
 
 
+@pytest.mark.parametrize("name", ["format-1.model", "format-2.model"])
+def test_an_older_file_can_be_calibrated(name):
+    model, labels = load_model(Path(__file__).with_name(name)), ("female", "male") * 6
+    examples = [Example(walker(label, n, 5), label, str(n)) for n, label in enumerate(labels)]
+    adapted = calibrate(model, site_of_examples(examples, model), camera="gate")
+    for label in model.classes:
+        (estimate,) = Engine([adapted]).classify(walker(label, 99), "gate")
+        assert estimate.calibrated and estimate.probability[label] > 0.5
+
+
+@pytest.mark.parametrize(("camera", "expected"), [(None, [0.94452, 0.05107]), ("door", [0.94997, 0.05003])])
+def test_a_file_of_format_2_gives_the_probabilities_that_it_gave(camera, expected):
+    """The file is that release's walking model, calibrated on simulated walkers. It must never be rewritten."""
+    model = load_model(Path(__file__).with_name("format-2.model"))
+    assert model.hash == "7bc3edf8" and model.cameras["door"].floor.difference < 0
+    clips = [film(simulate_walker(model, label, seed=30), View(60, 15)) for label in model.classes]
+    found = [Engine([model], camera=camera).classify(clip)[0].probability["female"] for clip in clips]
+    assert found == pytest.approx(expected, abs=2e-5)
+
+
 def test_the_released_files_give_their_probabilities_also_when_saved_again(data, tmp_path):
     released = data.parent / "released"
     for name, expected in json.loads((released / "expected.json").read_text()).items():
@@ -66,7 +89,7 @@ def test_the_released_files_give_their_probabilities_also_when_saved_again(data,
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"header": lambda header: header.update(format=3)}, "upgrade"),
+        ({"header": lambda header: header.update(format=4)}, "upgrade"),
         ({"header": lambda header: header.update(measure="other")}, "unknown measure"),
         ({"header": lambda header: header.update(features=["other"])}, "unknown features"),
         ({"header": lambda header: header.update(name="a\x1b[2J")}, "printable"),
