@@ -172,7 +172,7 @@ class _DiskCache(NullCache):  # type: ignore[misc]
         self._folder = _cache_root() / _source_digest(Path(function.__code__.co_filename))
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
+        # Numba's own cache first loads all of its implementations, and SciPy. These kernels link to none of them.
         with contextlib.suppress(OSError):
             data = self._path(signature, context.codegen()).read_bytes()
             if data[:CHECKSUM_BYTES] == hashlib.sha256(data[CHECKSUM_BYTES:]).digest():

@@ -6,6 +6,8 @@ import sys
 
 import pytest
 
+from streamstyle import Engine
+
 PROGRAM = """
 from streamstyle.compiled import announce_compiling, entry
 
@@ -45,6 +47,12 @@ def test_a_damaged_file_is_compiled_again_and_replaced(start, tmp_path):
         loaded, told = start()
         assert not loaded and "Compiling" in told
     assert start() == (True, "")
+
+
+def test_a_start_with_cached_kernels_does_not_import_scipy():
+    Engine()
+    program = "import sys, streamstyle; streamstyle.Engine(); assert 'scipy.linalg' not in sys.modules"
+    assert subprocess.run([sys.executable, "-c", program], timeout=300).returncode == 0
 
 
 def test_a_cache_from_another_kind_of_machine_is_not_used_in_silence(start):
