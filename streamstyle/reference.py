@@ -46,7 +46,7 @@ class Gate:
     max_reversal: float = (
         1e6  # by which a gait's correlation may be higher with the reference played backwards
     )
-    any_stride: bool = False  # a gait's view is read from its width against its stride, whatever their size
+    build_weight: float = 0.05  # of the mean pose against the motion, in the camera for a gait's features
 
 
 @dataclass(frozen=True)

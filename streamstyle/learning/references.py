@@ -36,7 +36,7 @@ WALKING_GATE = Gate(
     min_aspect=0.69,
     max_aspect=1.42,
     max_reversal=0.04,
-    any_stride=True,
+    build_weight=0.5,
 )
 
 

@@ -24,7 +24,6 @@ from streamstyle.repetitions.reversal import reversal
 from streamstyle.repetitions.running import running_score
 from streamstyle.repetitions.viewpoint import (
     MIN_COVERAGE,
-    NEWTON_STEPS,
     add_anchors,
     centre_on_anchors,
     fit_camera,
@@ -34,9 +33,9 @@ from streamstyle.repetitions.viewpoint import (
 REJECTED, DISTORTED, OFF_PACE, ACCEPTED = range(4)
 CLEAR_CORRELATION = 0.85
 JITTER_FLOOR = 2e-4  # so that one very smooth repetition cannot outweigh the rest
-# Weights of the mean pose against the motion in fitting a camera. The gate takes the first, since a camera fitted
-# to motion flatters any motion. A gait's features take a smaller one, since builds differ between people and trackers.
-WHOLE_BODY, MOTION_AND_BUILD, MOSTLY_MOTION = 2.0, 0.5, 0.05
+# The weight of the mean pose against the motion in the gate's camera: one fitted to motion flatters any motion.
+# A gait's features use a smaller one, since builds differ between people and trackers.
+WHOLE_BODY = 2.0
 
 
 class Criteria(Record):
@@ -64,7 +63,7 @@ class Criteria(Record):
     min_aspect: float
     max_aspect: float
     max_reversal: float
-    any_stride: bool
+    build_weight: float
     used: Floats = field("f8", JOINTS)
     shape: Floats = field("f8", JOINTS, TERMS, 3)
     telling: Floats = field("f8", JOINTS, TERMS)  # 1 for the coefficients that show the action
@@ -167,7 +166,7 @@ def passes(quality: Quality, criteria: Criteria) -> bool:
 def fit_view(paths: Paths, weights: Floats, criteria: Criteria, repetition: Repetition) -> bool:
     """Fit the camera to centred paths, fill the fit and the quality, and say whether that passes."""
     fit, projected = repetition.fit, local_array((JOINTS, TERMS, 2), np.float64)
-    fit.scale = fit_camera(paths.coefficients, fit.reference, weights, WHOLE_BODY, NEWTON_STEPS, fit.camera)
+    fit.scale = fit_camera(paths.coefficients, fit.reference, weights, WHOLE_BODY, fit.camera)
     compare_paths(paths, fit, projected)
     measure_quality(paths, fit, projected, criteria, repetition.quality)
     repetition.quality.detail = detail(fit, projected, criteria.telling)
@@ -201,8 +200,7 @@ def examine_in_3d(repetition: Repetition, criteria: Criteria) -> int:
     if alike:
         seconds = max(repetition.stretch.seconds, criteria.shortest)  # any shorter, and the clock is in doubt
         quality.running = running_score(poses, phases, fit, seconds, quality.misfit)
-        build, steps = (MOTION_AND_BUILD, 0) if criteria.any_stride else (MOSTLY_MOTION, NEWTON_STEPS)
-        fit.scale = fit_camera(paths.coefficients, fit.reference, weights, build, steps, fit.camera)
+        fit.scale = fit_camera(paths.coefficients, fit.reference, weights, criteria.build_weight, fit.camera)
         compare_paths(paths, fit, local_array((JOINTS, TERMS, 2), np.float64))
         return ACCEPTED
     if not criteria.min_aspect <= quality.aspect <= criteria.max_aspect:

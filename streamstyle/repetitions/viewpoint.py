@@ -95,19 +95,16 @@ def turn_camera(camera: Floats, moments: Floats) -> None:
 
 
 @kernel
-def fit_camera(
-    paths: Floats, shape: Floats, weights: Floats, build_weight: float, steps: int, camera: Floats
-) -> float:
+def fit_camera(paths: Floats, shape: Floats, weights: Floats, build_weight: float, camera: Floats) -> float:
     """Write the camera's two orthonormal rows and return its scale, or NaN if the paths fix no camera.
 
-    `build_weight` is that of the mean pose against the motion. With no `steps`, the camera looks along the affine
-    camera's line of sight. Newton's steps lessen the misfit, but explain a short stride by turning toward the front.
+    `build_weight` is that of the mean pose against the motion.
     """
     moments = local_array((3, 5), np.float64)
     add_anchors(paths, shape, weights, build_weight, moments)
     solve_affine(moments, 1e-9, camera)
     make_orthonormal(camera)
-    for _ in range(steps):
+    for _ in range(NEWTON_STEPS):
         turn_camera(camera, moments)
     quadratic, linear = moment_product(moments, camera, camera)
     return linear / quadratic

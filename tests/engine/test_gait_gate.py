@@ -10,7 +10,6 @@ from motions import bundled, finals, stream, walker
 
 from streamstyle import Engine, Frame, read_clip
 from streamstyle.decision import MAX_DISTORTED
-from streamstyle.features.circumstances import side_on
 from streamstyle.learning.augmentation import with_noise
 from streamstyle.learning.references import WALKING_GATE
 from streamstyle.model.simulation import simulate_walker
@@ -98,16 +97,6 @@ def test_a_walk_played_backwards_gets_no_label(azimuth):
     clip = walker(azimuth=azimuth)
     assert len(cycles(clip)) == len(cycles(clip, max_reversal=1e6))
     assert not any(estimate.label for estimate in live(clip, clip.joints[::-1]))
-
-
-def test_short_strides_from_the_side_are_not_taken_for_an_oblique_view():
-    clip = simulate_walker(bundled("walk-resection"), "male")
-    still = clip.joints.mean(axis=0)
-    clip = film(replace(clip, joints=still + 0.6 * (clip.joints - still)), View(90, 0, 50))
-    engine().take_repetitions()
-    engine().classify(clip)
-    (repetitions,) = engine().take_repetitions().values()
-    assert side_on(repetitions).min() > 0.95
 
 
 def share_with_probability(data, name, action, views):
