@@ -87,7 +87,8 @@ def calibrate(
 
     from streamstyle.formats.labels import TrackLabels
     from streamstyle.formats.reading import source_names
-    from streamstyle.learning.calibration import classifier_of, fit_calibration, mix_shares, with_calibration
+    from streamstyle.learning.calibration import classifier_of, fit_calibration, with_calibration
+    from streamstyle.learning.samples import mix_shares
     from streamstyle.model.file import load_model, save_model
 
     from ..offline.calibrating import describe, is_manifest, sites_of_files, sites_of_manifests

@@ -12,8 +12,9 @@ from streamstyle.formats.labels import TrackLabels
 from streamstyle.formats.options import ReadOptions
 from streamstyle.formats.reading import read_streams
 from streamstyle.formats.recording import is_recording
-from streamstyle.learning.calibration import MIN_PEOPLE, Outcome, classifier_of, held_out_gain
+from streamstyle.learning.calibration import Outcome, classifier_of, held_out_gain
 from streamstyle.learning.examples import load_examples
+from streamstyle.learning.samples import MIN_PEOPLE
 from streamstyle.learning.sites import Site, Walk, find_walks, site_of_examples, site_of_walks
 from streamstyle.model.model import Model
 from streamstyle.pose.cameras import View

@@ -179,18 +179,11 @@ def _fill(
 def extractor(reference: Reference, parity: int = 1, corrected: bool = False) -> Extractor:
     symmetric, wanted = reference.symmetric, varying(reference, parity)
     signs = reference.mirror_signs * (1 if symmetric else np.nan)
+    is_gait, stretches = symmetric and reference.cyclic, symmetric and corrected
 
     def extract(repetitions: Repetitions) -> Floats:
         features = np.empty((len(repetitions), len(wanted)), np.float32)
-        _fill(
-            repetitions,
-            symmetric and reference.cyclic,
-            parity,
-            symmetric and corrected,
-            signs,
-            wanted,
-            features,
-        )
+        _fill(repetitions, is_gait, parity, stretches, signs, wanted, features)
         return features
 
     return extract

@@ -13,7 +13,7 @@ At a fixed camera they also show the floor, and stature gets a threshold and a s
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -21,140 +21,37 @@ import numpy as np
 from streamstyle.classifiers.calibration import Calibration
 from streamstyle.classifiers.classifier import Classifier, Scored
 from streamstyle.classifiers.fda import Discriminant
-from streamstyle.classifiers.stature import Floor
 from streamstyle.classifiers.votes import RANK_TOLERANCE, Voter
 from streamstyle.errors import InputError
 from streamstyle.learning.direction import held_out_changes, site_weights
 from streamstyle.learning.fitting import assign_folds
-from streamstyle.learning.floors import USUAL_SPREAD, fit_floor, robust_deviation
+from streamstyle.learning.floors import (
+    find_floor,
+    fit_stature,
+    take_statures,
+)
+from streamstyle.learning.samples import (
+    LASTING_DOUBT,
+    MIN_PEOPLE,
+    Sample,
+    posterior,
+)
 from streamstyle.learning.sites import UNLABELLED, Site
 from streamstyle.model.model import Model
 from streamstyle.pose.joints import Floats, Integers
 
-MIN_PEOPLE = 10  # the mean of fewer is about as far off as a new site's threshold is
-MIN_CLASS_PEOPLE = 3
 MIN_VIEW_SHARE = 0.15
 CHECK_FOLDS = 10
-LASTING_DOUBT = 0.15  # over the spread: some people pass many times, and clothes and light change afterwards
-SPREAD_PEOPLE = 10  # what the earlier figure for a spread is worth
 # A site stretches or shrinks everybody's scores. This is the doubt about the separation once that is known.
 STRETCHED_DOUBT = 0.22
 MOST_GAIN = 1.5  # times the model's own
 SHIFT_ROUNDS = 3  # one is exact unless joints are missing
-SEX_DIFFERENCE, DIFFERENCE_DOUBT = -0.09, 0.025  # women's stature less men's
-MIN_DIFFERENCE = 0.02
-MIN_STATURE_SPREAD, MAX_STATURE_SPREAD = 0.02, 0.15  # over all classes; real adults have about 0.06
 
 
 def classifier_of(model: Model) -> Classifier:
     if model.classifier is None:
         raise InputError(f"{model.name} has no classifier to calibrate; make one with `streamstyle train`")
     return model.classifier
-
-
-def mix_shares(mix: Mapping[str, float], classes: tuple[str, ...]) -> Floats:
-    """In the order of `classes`, summing to 1. Shares, percentages and counts all serve."""
-    if unknown := sorted(mix.keys() - set(classes)):
-        raise InputError(f"the mix names {unknown[0]!r}, but the model's classes are {', '.join(classes)}")
-    shares = np.array([mix.get(name, np.nan) for name in classes], float)
-    if len(mix) == len(classes) - 1:
-        shares[np.isnan(shares)] = 1 - np.nansum(shares)
-    if not (np.all(shares >= 0) and 0 < shares.sum() < np.inf):
-        example = ",".join(f"{name}={1 / len(classes):.2g}" for name in classes)
-        raise InputError(f"the mix must give each class a share that is not negative, such as {example}")
-    return np.asarray(shares / shares.sum())
-
-
-@dataclass(frozen=True)
-class Sample:
-    """Takes whose classes are known, one by one or as a mix. People count equally, and so do labelled classes."""
-
-    people: Integers  # of each take, numbered from 0
-    weights: Floats  # they sum to 1
-    shares: Floats  # (takes, classes): what each take's votes should average
-    is_labelled: bool
-
-    @classmethod
-    def of(
-        cls, site: Site, examples: Integers, mix: Mapping[str, float] | None, classes: tuple[str, ...]
-    ) -> "Sample":
-        people = np.unique(site.people[examples], return_inverse=True)[1]
-        if (count := len(set(people))) < MIN_PEOPLE:
-            which = "" if site.labels is None else " with labels"
-            raise InputError(
-                f"too few people{which}: the action was found in {count}, and calibration needs {MIN_PEOPLE},"
-                " better 30 or more"
-            )
-        weights = 1 / np.bincount(people)[people]
-        if site.labels is None:
-            return cls(
-                people, weights / count, np.tile(mix_shares(mix or {}, classes), (len(people), 1)), False
-            )
-        labels = site.labels[examples]
-        for label, name in enumerate(classes):
-            if (count := len(set(people[labels == label]))) < MIN_CLASS_PEOPLE:
-                raise InputError(
-                    f"too few people: the action was found in {count} of the class {name!r}, and calibration"
-                    f" needs {MIN_CLASS_PEOPLE} of each"
-                )
-        weights /= np.bincount(labels, weights)[labels] * len(classes)
-        return cls(people, weights, np.eye(len(classes))[labels], True)
-
-    @property
-    def count(self) -> int:
-        return int(self.people.max()) + 1
-
-    @property
-    def size(self) -> float:
-        """The number of people of equal weight whose mean would be as precise."""
-        return float(1 / np.sum(np.bincount(self.people, self.weights) ** 2))
-
-    @property
-    def mix(self) -> Floats:
-        return np.asarray(self.weights @ self.shares)
-
-    def stretch(self, votes: Floats, spread: float) -> float:
-        """How much wider (takes, classes) votes scatter than they would with this spread."""
-        seen = float(self.weights @ np.mean((votes - self.weights @ votes) ** 2, axis=1))
-        expected = spread**2 + float(np.mean(self.mix * (1 - self.mix)))
-        return float((seen / expected + 1e-6) ** (self.size / (self.size + SPREAD_PEOPLE) / 2))
-
-    def measure(self, votes: Floats, spread: float, scale: float, scale_doubt: float) -> "Measurement":
-        """How (takes, classes) votes differ from what they should be. The other arguments are what was expected."""
-        even = 1 / self.shares.shape[1]
-        given, centred = self.shares - self.mix, votes - self.weights @ votes
-        mix_variance = 0.0 if self.is_labelled else float(np.mean(self.mix * (1 - self.mix)))
-        if self.is_labelled:
-            leverage = float(self.weights @ np.mean(given**2, axis=1))
-            seen = float(self.weights @ np.mean(given * centred, axis=1)) / leverage
-            centred = centred - seen * given
-            noise = spread**2 / (self.size * leverage)
-            change, scale_doubt = _posterior(np.array([seen - scale]), scale_doubt, noise)
-            scale += float(change[0])
-        variance = float(self.weights @ np.mean(centred**2, axis=1)) * self.size / max(self.size - 2, 1)
-        variance = max(variance - mix_variance * scale**2, spread**2 / 2)
-        variance = (SPREAD_PEOPLE * spread**2 + self.size * variance) / (SPREAD_PEOPLE + self.size)
-        # Without labels, these people's own mix is taken to scatter about the one given.
-        noise = (variance + mix_variance * scale**2) / self.size
-        offset = self.weights @ votes - even - scale * (self.mix - even)
-        return Measurement(offset, noise, scale, scale_doubt, math.sqrt(variance))
-
-
-class Measurement(NamedTuple):
-    """In the units of the votes that were measured."""
-
-    offset: Floats  # (classes,): of the threshold
-    noise: float  # the variance of that
-    scale: float  # the separation of the classes
-    scale_doubt: float
-    spread: float
-
-
-def _posterior(seen: Floats, doubt: float, noise: float) -> tuple[Floats, float]:
-    """The mean and deviation of a value that was 0 with this doubt, and is seen with noise of this variance.
-    A value far beyond the doubt shows that the doubt was too small."""
-    prior = max(doubt**2, float(np.mean(seen**2)) - noise)
-    return seen * prior / (prior + noise), math.sqrt(prior * noise / (prior + noise))
 
 
 def shift_across(fda: Discriminant, view: int, offsets: Floats, weights: Floats, people: Integers) -> Floats:
@@ -209,17 +106,15 @@ def fit_gait(
     votes, familiarity = voter.votes(before.scores), math.sqrt(sample.weights @ before.trust)
     mean_vote = sample.weights @ votes
     if site.labels is not None:
-        votes = voter.votes(
-            before.scores + held_out_changes(own, site, site.labels, before.offsets, sample.weights)
-        )
+        changes = held_out_changes(own, site, site.labels, before.offsets, sample.weights)
         calibration = replace(calibration, weights=tuple(map(_rows, site_weights(own, site, site.labels))))
-        own = calibration.adjust(classifier)
+        own, votes = calibration.adjust(classifier), voter.votes(before.scores + changes)
     # Once shifted, a strange site looks familiar whether or not the discriminant works there.
     stretch = sample.stretch(votes, voter.vote_spread)
     found = sample.measure(
         votes, stretch * voter.vote_spread, stretch * familiarity, stretch * STRETCHED_DOUBT
     )
-    offset, doubt = _posterior(found.offset, voter.doubt * voter.vote_spread, found.noise)
+    offset, doubt = posterior(found.offset, voter.doubt * voter.vote_spread, found.noise)
     if sample.is_labelled:  # of the turned direction, nothing was known before
         doubt = math.sqrt(found.noise)
 
@@ -245,61 +140,6 @@ def fit_gait(
     return calibration, math.sqrt(found.noise) / found.spread
 
 
-def take_statures(site: Site, floor: Floor) -> Floats:
-    """Each take's median. NaN if it has none."""
-    observations = site.observations
-    statures = np.array([floor.stature(*footing) for footing in observations.rows["footing"].tolist()])
-    takes = np.split(statures, observations.last + 1)[:-1]
-    return np.array([np.median(seen) if len(seen := own[np.isfinite(own)]) else np.nan for own in takes])
-
-
-def _example_of_takes(site: Site) -> Integers:
-    return np.asarray(site.observations.example[site.observations.last])
-
-
-def find_floor(site: Site) -> Floor:
-    """The floor of a typical walker, from everybody. Raises InputError with the reason if there is none."""
-    footings, takes = site.observations.rows["footing"].astype(float), site.observations.take
-    seen = np.isfinite(footings).all(axis=1)
-    if len(set(takes[seen])) < MIN_PEOPLE:
-        raise InputError("too few people show their shoulders and ankles")
-    floor = fit_floor(footings[seen], np.unique(takes[seen], return_inverse=True)[1])
-    statures = take_statures(site, floor)
-    spread = robust_deviation(statures[np.isfinite(statures)])
-    if not spread <= MAX_STATURE_SPREAD:
-        raise InputError(
-            f"heights at one place differ by {spread:.0%}, so the floor fits poorly: the camera must be fixed and"
-            " the floor flat"
-        )
-    return replace(floor, spread=math.sqrt(max(spread**2 - SEX_DIFFERENCE**2 / 4, USUAL_SPREAD**2)))
-
-
-def fit_stature(floor: Floor, site: Site, mix: Mapping[str, float] | None, classes: tuple[str, ...]) -> Floor:
-    """The floor of the classes' midpoint, with their difference if stature shows one."""
-    statures = take_statures(site, floor)
-    usable = (floor.shortest <= statures) & (statures <= floor.tallest)
-    statures, sample = statures[usable], Sample.of(site, _example_of_takes(site)[usable], mix, classes)
-    is_sex = classes == ("female", "male")
-    if len(classes) > 2 or not (is_sex or sample.is_labelled) or statures.std() < MIN_STATURE_SPREAD:
-        return floor
-    # In these units the difference is the scale of the votes, and the midpoint their offset.
-    votes = 0.5 + np.outer(statures, [1, -1])
-    expected = SEX_DIFFERENCE * is_sex
-    if not sample.is_labelled:  # where heights scatter less than usual, the classes cannot be as far apart
-        expected *= min(sample.stretch(votes / expected, USUAL_SPREAD / -expected), 1) ** 2
-    found = sample.measure(votes, USUAL_SPREAD, expected, DIFFERENCE_DOUBT)
-    if abs(found.scale) < max(MIN_DIFFERENCE, found.scale_doubt):
-        return floor
-    x, y, level = (np.array(floor.plane) * math.exp(found.offset[0])).tolist()
-    spread = max(
-        found.spread, USUAL_SPREAD
-    )  # the floor was fitted to these people, and fits others less well
-    doubt = math.hypot(math.sqrt(found.noise) / spread, LASTING_DOUBT)
-    return Floor(
-        (x, y, level), floor.bounds, spread, found.scale, found.scale_doubt / abs(found.scale), doubt
-    )
-
-
 class Outcome(NamedTuple):
     calibration: Calibration
     more_people: int  # who would halve the part of the doubt about the threshold that people can lessen
@@ -312,7 +152,7 @@ def fit_calibration(
     model: Model, site: Site, mix: Mapping[str, float] | None = None, is_fixed: bool = False
 ) -> Outcome:
     """Without labels it needs `mix`, the share of each class among the people. A fixed camera also gets a floor."""
-    classifier, examples = classifier_of(model), _example_of_takes(site)
+    classifier, examples = classifier_of(model), site.observations.take_examples
     floor, problem, is_child = None, None, np.zeros(len(examples), bool)
     if is_fixed and model.action == "walk":
         try:
@@ -375,7 +215,7 @@ def held_out_gain(model: Model, site: Site, is_fixed: bool = False) -> tuple[flo
             after = calibration.confidence.with_odds(
                 after, [*map(floor.log_odds, take_statures(held, floor))]
             )
-        labels = site.labels[_example_of_takes(held)]
+        labels = site.labels[held.observations.take_examples]
         right += [np.bincount(labels, own.argmax(axis=1) == labels, len(shown)) for own in (before, after)]
         shown += np.bincount(labels, minlength=len(shown))
     return float((right[0] / shown).mean()), float((right[1] / shown).mean())

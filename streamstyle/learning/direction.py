@@ -45,7 +45,7 @@ def held_out_changes(
     """(takes, classes): how each take's scores change under weights that were turned without its person.
 
     The change in the site's mean, by these `shares` of the takes, is left out."""
-    examples = site.observations.example[site.observations.last]
+    examples = site.observations.take_examples
     folds = assign_folds(site.people[examples], labels[examples], FOLDS, np.random.default_rng(0))
     changes = np.zeros((len(examples), len(classifier.classes)))
     for fold in np.unique(folds):

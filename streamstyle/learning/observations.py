@@ -102,6 +102,11 @@ class Observations:
         """The last row of each take."""
         return np.flatnonzero(np.diff(self.take, append=-1))
 
+    @property
+    def take_examples(self) -> Integers:
+        """The example of each take."""
+        return self.example[self.last]
+
     def features(self, count: int) -> Floats:
         """The first so many; optional families come last."""
         return np.asarray(self.rows["features"][:, :count])
@@ -129,7 +134,7 @@ class Observations:
         evidence = self.evidence(classifier.space.apply(self.features(len(classifier.space.centre)))).rows(
             self.last
         )
-        examples = self.example[self.last]
+        examples = self.take_examples
         return examples, evidence, classifier.score(evidence, [trackers[example] for example in examples])
 
 

@@ -21,7 +21,7 @@ from streamstyle.model.migrations import MIGRATIONS
 from streamstyle.model.model import Model, content_hash, join_cameras
 
 FORMAT_VERSION = 3
-MAX_BYTES = 32 << 20  # unpacked; the largest possible model is under 5 MB
+MAX_BYTES = 32 << 20  # unpacked; only many cameras' calibrations come near it
 BUNDLED = Path(__file__).parent / "bundled"
 DEFAULT_FIRST = "walk-resection"
 # What zipfile, NumPy and the constructors raise for damaged or foreign content.
@@ -124,6 +124,10 @@ def save_model(model: Model, path: str | Path) -> None:
                             np.lib.format.write_array(
                                 stream, array.astype("<f4" if array.dtype.kind == "f" else "<i4")
                             )
+                if file.tell() > MAX_BYTES:
+                    raise InputError(
+                        f"{path}: a model may have {MAX_BYTES >> 20} MB; put further cameras in another file"
+                    )
                 file.flush()
                 os.fsync(file.fileno())
             draft.replace(path)

@@ -9,12 +9,12 @@ from streamstyle.evaluation.runs import assess
 from streamstyle.learning.calibration import (
     calibrate,
     held_out_gain,
-    mix_shares,
     shift_across,
 )
 from streamstyle.learning.direction import held_out_changes, site_weights
+from streamstyle.learning.samples import mix_shares
 from streamstyle.learning.sites import site_of_examples
-from streamstyle.model.file import load_model
+from streamstyle.model.file import load_model, save_model
 from streamstyle.pose.cameras import View, film
 from streamstyle.pose.joints import HEAD, JOINT_NAMES
 
@@ -94,6 +94,15 @@ def test_a_turn_that_only_fits_its_own_people_gains_nothing_on_those_held_out(wa
     assert signs @ outside[:, 0] < 0.3 * signs @ inside[:, 0] > 0
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_wrong_or_rare_labels_still_give_a_model_that_can_be_saved(walking, tilted, seed, tmp_path):
+    site = site_of_examples(tilted(14), walking)
+    labels = np.random.default_rng(seed).permutation([0] * 3 + [1] * 11) if seed else 1 - site.labels
+    save_model(model := calibrate(walking, replace(site, labels=labels)), tmp_path / "m")
+    assert np.isfinite(site.score(model.classifier)[2].fda).all()
+    assert seed or assess(tilted(10, first=100), [model]).overall.decided.coverage == 0
+
+
 def test_a_shift_that_chance_explains_is_mostly_ignored(walking):
     rng, classifier = np.random.default_rng(0), walking.classifier
     spread = np.linalg.cholesky(np.linalg.inv(classifier.fda.precision[0].astype(float)))
@@ -106,7 +115,9 @@ def test_a_shift_that_chance_explains_is_mostly_ignored(walking):
         shift_across(classifier.fda, 0, own, weights, people) for own in (offsets, offsets + 0.5)
     )
     assert np.linalg.norm(by_chance) < np.linalg.norm(weights @ offsets) / 2
-    assert np.median(real) == pytest.approx(0.5, abs=0.05)
+    fisher, means = classifier.fda.weights[0, 0, 0], classifier.fda.class_means[0, 0, 0]
+    unscored = 0.5 - means * 0.5 * fisher.sum() / (fisher @ means)
+    assert np.median(real - unscored) == pytest.approx(0, abs=0.05)
     assert classifier.fda.weights[0, 0] @ real == pytest.approx([0, 0], abs=1e-3)
 
 

@@ -158,6 +158,15 @@ def test_a_fuzzed_model_is_refused_or_serves_finite_estimates(tmp_path):
     assert outcomes == {"refused", "served"}
 
 
+def test_a_model_too_large_to_load_again_is_not_written(tmp_path, monkeypatch):
+    model = bundled("walk-resection")
+    save_model(bundled("kick-resection"), tmp_path / "m")
+    monkeypatch.setattr("streamstyle.model.file.MAX_BYTES", 100_000)
+    with pytest.raises(InputError, match="further cameras"):
+        save_model(model, tmp_path / "m")
+    assert load_model(tmp_path / "m").name == "kick-resection"
+
+
 def test_a_failed_write_leaves_the_old_model(tmp_path, monkeypatch):
     def fail(_):
         raise OSError(28, "No space left on device")
