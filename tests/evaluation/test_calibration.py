@@ -112,12 +112,10 @@ def test_a_shift_that_chance_explains_is_mostly_ignored(walking):
         np.arange(30),
     )
     by_chance, real = (
-        shift_across(classifier.fda, 0, own, weights, people) for own in (offsets, offsets + 0.5)
+        shift_across(classifier.fda, 0, own, weights, people) for own in (offsets, offsets + 1)
     )
     assert np.linalg.norm(by_chance) < np.linalg.norm(weights @ offsets) / 2
-    fisher, means = classifier.fda.weights[0, 0, 0], classifier.fda.class_means[0, 0, 0]
-    unscored = 0.5 - means * 0.5 * fisher.sum() / (fisher @ means)
-    assert np.median(real - unscored) == pytest.approx(0, abs=0.05)
+    assert np.median(real) == pytest.approx(1, abs=0.05)
     assert classifier.fda.weights[0, 0] @ real == pytest.approx([0, 0], abs=1e-3)
 
 
