@@ -63,15 +63,12 @@ def one_site_table(model, observations, examples, tested):
     return Table("Trained on one site, tested on the other four", HEADER, rows)
 
 
-def patients_table(data, model, observations, examples):
-    """They are in no model, and the one used here has not seen their site either."""
-    elsewhere = fit_model(
-        model, observations.of(np.flatnonzero([e.site != "koa" for e in examples])), examples
-    )
+def patients_table(data, elsewhere, examples):
+    """They are in no model, and `elsewhere` has not seen their site either."""
     healthy = {example.person for example in examples}
     everybody = examples_of(data, "koa_openpose") + examples_of(data, "koa_mediapipe")
     patients = [example for example in everybody if example.person not in healthy]
-    trials = run_trials(patients, [[elsewhere]], np.zeros(len(patients), int))[BENCHMARK.name]
+    trials = run_trials(patients, [elsewhere], np.zeros(len(patients), int))[BENCHMARK.name]
     return Table("koa's patients", HEADER, by_data_set("", trials).rows[:-1])
 
 
@@ -110,8 +107,10 @@ def main(data, samples):
         fitted = [[own] for own in fit_folds(model, observations, examples, folds)]
         trials = run_trials(examples, fitted, np.where(tested, folds, -1), draws=DRAWS)[BENCHMARK.name]
         print_table(**vars(by_data_set(title, trials)))
+        if split is split_sites:
+            without_koa = fitted[folds[[example.site for example in examples].index("koa")]]
     print_table(**vars(one_site_table(model, observations, examples, tested)))
-    print_table(**vars(patients_table(data, model, observations, examples)))
+    print_table(**vars(patients_table(data, without_koa, examples)))
     print_table(**vars(cmu_table(data)))
     print_table(**vars(treadmill_table(samples)))
 

@@ -13,22 +13,9 @@ import numpy as np
 
 from streamstyle.alignment import MAX_STEP, PHASES, Alignment, trace_back
 from streamstyle.compiled import inline, kernel, local_array
-from streamstyle.engine.templates import (
-    EARLY_PHASE,
-    Progress,
-    Spotted,
-    Template,
-    UnderWay,
-    relative_cost,
-)
-from streamstyle.pose.sampling import (
-    HISTORY,
-    SAMPLE_RATE,
-    PoseBuffer,
-)
-from streamstyle.repetitions.gate import (
-    Criteria,
-)
+from streamstyle.engine.templates import EARLY_PHASE, Progress, Spotted, Template, UnderWay, relative_cost
+from streamstyle.pose.sampling import HISTORY, SAMPLE_RATE, PoseBuffer
+from streamstyle.repetitions.gate import Criteria
 from streamstyle.repetitions.repetition import MIN_SAMPLES, Repetition, Stretch
 from streamstyle.repetitions.rest import measure_rest
 

@@ -6,24 +6,10 @@ import numpy as np
 
 from streamstyle.alignment import MAX_STEP, PHASES, trace_back
 from streamstyle.compiled import inline, kernel, local_array
-from streamstyle.engine.templates import (
-    Progress,
-    Spotted,
-    Template,
-)
-from streamstyle.pose.sampling import (
-    HISTORY,
-    SAMPLE_RATE,
-)
+from streamstyle.engine.templates import Progress, Spotted, Template
+from streamstyle.pose.sampling import HISTORY, SAMPLE_RATE
 from streamstyle.repetitions.aspect import add_aspect, is_distorted
-from streamstyle.repetitions.gate import (
-    ACCEPTED,
-    CLEAR_CORRELATION,
-    DISTORTED,
-    OFF_PACE,
-    REJECTED,
-    Criteria,
-)
+from streamstyle.repetitions.gate import ACCEPTED, CLEAR_CORRELATION, DISTORTED, OFF_PACE, REJECTED, Criteria
 from streamstyle.repetitions.repetition import MIN_SAMPLES, Repetition, Stretch
 
 SETTLE_SAMPLES = 2  # a path's newest cells may still change, so a cycle is cut this far behind

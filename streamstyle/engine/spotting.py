@@ -14,28 +14,10 @@ from streamstyle.engine.candidates import (
     follow_under_way,
     is_at_rest,
 )
-from streamstyle.engine.cycles import (
-    STEADY_SAMPLES,
-    cut_cycle,
-    cycle_loses,
-    finish_cycle,
-    is_stray,
-)
-from streamstyle.engine.templates import (
-    Progress,
-    Spotted,
-    Template,
-)
-from streamstyle.pose.sampling import (
-    TRANSITION_SAMPLES,
-    PoseBuffer,
-    copy_samples,
-)
-from streamstyle.repetitions.gate import (
-    ACCEPTED,
-    REJECTED,
-    examine,
-)
+from streamstyle.engine.cycles import STEADY_SAMPLES, cut_cycle, cycle_loses, finish_cycle, is_stray
+from streamstyle.engine.templates import Progress, Spotted, Template
+from streamstyle.pose.sampling import TRANSITION_SAMPLES, PoseBuffer, copy_samples
+from streamstyle.repetitions.gate import ACCEPTED, REJECTED, examine
 from streamstyle.repetitions.repetition import Repetition
 
 OFFERING, SETTLING, ANTICIPATING = range(3)

@@ -18,10 +18,7 @@ from streamstyle.pose.sampling import (
 )
 from streamstyle.reference import Reference
 from streamstyle.repetitions.aspect import Aspects
-from streamstyle.repetitions.gate import (
-    Criteria,
-    make_criteria,
-)
+from streamstyle.repetitions.gate import Criteria, make_criteria
 from streamstyle.repetitions.legs import allow_exchange
 
 EARLY_PHASE = 17  # a little past the middle, where a kick has reached its height

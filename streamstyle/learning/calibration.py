@@ -25,17 +25,8 @@ from streamstyle.classifiers.votes import RANK_TOLERANCE, Voter
 from streamstyle.errors import InputError
 from streamstyle.learning.direction import held_out_changes, site_weights
 from streamstyle.learning.fitting import assign_folds
-from streamstyle.learning.floors import (
-    find_floor,
-    fit_stature,
-    take_statures,
-)
-from streamstyle.learning.samples import (
-    LASTING_DOUBT,
-    MIN_PEOPLE,
-    Sample,
-    posterior,
-)
+from streamstyle.learning.floors import find_floor, fit_stature, take_statures
+from streamstyle.learning.samples import LASTING_DOUBT, MIN_PEOPLE, Sample, posterior
 from streamstyle.learning.sites import UNLABELLED, Site
 from streamstyle.model.model import Model
 from streamstyle.pose.joints import Floats, Integers

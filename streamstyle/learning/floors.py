@@ -8,11 +8,7 @@ import numpy as np
 
 from streamstyle.classifiers.stature import Floor
 from streamstyle.errors import InputError
-from streamstyle.learning.samples import (
-    LASTING_DOUBT,
-    MIN_PEOPLE,
-    Sample,
-)
+from streamstyle.learning.samples import LASTING_DOUBT, MIN_PEOPLE, Sample
 from streamstyle.learning.sites import Site
 from streamstyle.pose.joints import Floats, Integers
 
